@@ -1,0 +1,44 @@
+"""What is known about one category: the record that learning makes and the store keeps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+Origin = Literal['file', 'web', 'camera']
+
+
+@dataclass(frozen=True)
+class Credit:
+    """Whom to thank for a web image, in plain text. A field that the source did not give is empty."""
+
+    source: str
+    title: str = ''
+    author: str = ''
+    license: str = ''
+    license_url: str = ''
+    page_url: str = ''
+    image_url: str = ''
+
+
+@dataclass(frozen=True)
+class Example:
+    """One image that was offered for a category."""
+
+    label: str  # a file's name or a web image's title
+    origin: Origin
+    credit: Credit | None = None
+    dropped: str | None = None  # why it was not learned from; None if it was
+
+
+@dataclass(frozen=True, eq=False)
+class Category:
+    """One learned category. Its pictures, one JPEG per example, are read from the store only on request."""
+
+    name: str
+    parent: str | None
+    aliases: tuple[str, ...]
+    examples: tuple[Example, ...]  # empty in the starter set
+    model_id: str  # the feature and background models that `arrays` belong to
+    arrays: Mapping[str, NDArray[Any]]  # codebook, radii and embeddings, as numeric arrays

@@ -1,0 +1,59 @@
+"""What the library answers. Scores run from 0 to 1; boxes are pixels (x0, y0, x1, y1) of the image given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+from novelty_perception.category import Category
+
+Box = tuple[float, float, float, float]
+
+
+class Verdict(IntEnum):
+    BACKGROUND = 0
+    UNKNOWN = 1
+    KNOWN = 2
+
+
+@dataclass(frozen=True)
+class Classification:
+    """The verdict on a whole image."""
+
+    verdict: Verdict
+    category: str | None  # set when Known
+    parent: str | None  # set when Known or Unknown; a category with no parent is its own
+    score: float  # confidence in the verdict
+    scores: Mapping[str, float]  # for every category
+
+
+@dataclass(frozen=True)
+class Identification:
+    """The answer to "Is this A?"."""
+
+    category: str
+    accepted: bool
+    score: float  # accepted from 0.5 up
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One object in a frame. A candidate below the threshold has a `category` without being Known."""
+
+    verdict: Verdict
+    category: str | None
+    parent: str | None
+    score: float
+    objectness: float  # how much the box looks like one whole thing, of any kind
+    box: Box
+    track_id: int = 0  # 0 when the object is not tracked
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The outcome of learning."""
+
+    category: Category
+    kept: int
+    dropped: int
+    seconds: float
+    notes: tuple[str, ...] = ()  # sentences for the user: a source that was down, a skipped file

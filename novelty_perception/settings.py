@@ -1,0 +1,139 @@
+"""Every setting, defined once. ROS parameters, `--set`, YAML files, checks and the reference all derive from here."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import reduce
+from typing import Any
+from urllib.parse import urlsplit
+
+from novelty_perception.errors import ErrorCode, NoveltyError
+
+Value = bool | int | float | str | tuple[str, ...]
+
+
+def _setting(default: Value, description: str, **rules: Any) -> Any:
+    return field(default=default, metadata={'description': description, **rules})
+
+
+@dataclass(frozen=True)
+class WebSettings:
+    enabled: bool = _setting(True, 'Whether a name with no images may be learned from the web.')
+    sources: tuple[str, ...] = _setting(
+        ('commons', 'openverse'), 'Where to search. Bing gives no licences and no safe search.',
+        choices=('commons', 'openverse', 'bing'))
+    commons_url: str = _setting(
+        'https://commons.wikimedia.org/w/api.php', 'The Wikimedia Commons API, or a mirror of it.', url=True)
+    openverse_url: str = _setting(
+        'https://api.openverse.org/v1/images/', 'The Openverse image search, or a mirror of it.', url=True)
+    contact: str = _setting('', 'Your e-mail address or URL for the User-Agent header; Wikimedia asks for one.')
+    images: int = _setting(40, 'How many images to download for a name.', bounds=(5, 200))
+    min_images: int = _setting(8, 'Learning from the web fails if fewer good images remain.', bounds=(3, 200))
+    timeout: float = _setting(60.0, 'Seconds allowed for searching and downloading one name.', bounds=(1.0, 600.0))
+
+
+@dataclass(frozen=True)
+class Settings:
+    store: str = _setting(
+        '', 'Folder of learned categories. Empty means the default store, which begins with the starter set.',
+        read_only=True)
+    taxonomy: str = _setting('', 'YAML file of default parents for new categories. Empty means the built-in one.')
+    features: str = _setting('dinov2', 'Feature back end.', choices=('dinov2',), read_only=True)
+    model_dir: str = _setting(
+        '', "Folder that holds DINOv2's model.safetensors, for a robot with no network. Empty means download once.",
+        read_only=True)
+    provider: str = _setting(
+        'CPUExecutionProvider', 'ONNX Runtime execution provider, such as CUDAExecutionProvider.', read_only=True)
+    threads: int = _setting(2, 'Threads of inference, frames and learning together.', bounds=(1, 64))
+    scheme: str = _setting('b-svms/flat', 'How the SVMs are arranged.', choices=('b-svms/flat',))
+    sensitivity: float = _setting(
+        0.5, 'Higher calls more objects Unknown and fewer Known; lower does the reverse.', bounds=(0.0, 1.0))
+    max_rate: float = _setting(5.0, 'Most frames that the node examines per second; 0 means no limit.',
+                               bounds=(0.0, 1000.0))
+    autostart: bool = _setting(True, 'Whether the node configures and activates itself.', read_only=True)
+    web: WebSettings = field(default_factory=WebSettings)
+
+    def __post_init__(self) -> None:
+        for spec in SPECS.values():
+            spec.check(self.get(spec.key))
+
+    def get(self, key: str) -> Value:
+        """The value of a dotted key such as `web.enabled`."""
+        value: Any = reduce(getattr, key.split('.'), self)
+        return value  # type: ignore[no-any-return]
+
+    def updated(self, values: Mapping[str, object]) -> Settings:
+        """A copy with these dotted keys changed. Raises INVALID_SETTING for a wrong key, type or range."""
+        checked: dict[str, Any] = {key: spec_for(key).check(value) for key, value in values.items()}
+        web = {key.removeprefix('web.'): checked.pop(key) for key in list(checked) if key.startswith('web.')}
+        return replace(self, web=replace(self.web, **web), **checked)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One setting's definition. Its type is that of its default."""
+
+    key: str
+    default: Value
+    description: str
+    bounds: tuple[float, float] | None = None
+    choices: tuple[str, ...] | None = None
+    url: bool = False
+    read_only: bool = False  # fixed once the node is configured
+
+    def check(self, value: object) -> Value:
+        """`value` in this setting's own type, or INVALID_SETTING."""
+        typed = self._typed(value)
+        if self.bounds and isinstance(typed, int | float) and not self.bounds[0] <= typed <= self.bounds[1]:
+            raise self._refusal(f'from {self.bounds[0]} to {self.bounds[1]}', value)
+        for item in typed if isinstance(typed, tuple) else (typed,):
+            if self.choices and item not in self.choices:
+                raise self._refusal('one of ' + ', '.join(self.choices), item)
+        if self.url and not _is_web_address(str(typed)):
+            raise self._refusal('an http or https address', value)
+        return typed
+
+    def _typed(self, value: object) -> Value:
+        if isinstance(self.default, tuple):
+            if isinstance(value, list | tuple) and value and all(isinstance(item, str) for item in value):
+                return tuple(value)
+            raise self._refusal('a list of one or more words', value)
+        if isinstance(self.default, float) and type(value) is int:
+            return float(value)
+        if isinstance(value, bool | int | float | str) and type(value) is type(self.default):
+            return value
+        kinds = {bool: 'true or false', int: 'a whole number', float: 'a number', str: 'text'}
+        raise self._refusal(kinds[type(self.default)], value)
+
+    def _refusal(self, expected: str, value: object) -> NoveltyError:
+        return NoveltyError(ErrorCode.INVALID_SETTING, f'The setting {self.key} must be {expected}, not {value!r}.')
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ('http', 'https') and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _specs(group: Any, prefix: str = '') -> Iterator[Spec]:
+    for entry in fields(group):
+        if is_dataclass(entry.default_factory):
+            yield from _specs(entry.default_factory, f'{entry.name}.')
+        else:
+            default: Any = entry.default
+            yield Spec(prefix + entry.name, default, **entry.metadata)
+
+
+SPECS: Mapping[str, Spec] = {spec.key: spec for spec in _specs(Settings)}
+
+
+def spec_for(key: str) -> Spec:
+    """The definition of `key`; the error for an unknown key names the nearest right one."""
+    if key not in SPECS:
+        nearest = difflib.get_close_matches(key.lower(), SPECS, n=1, cutoff=0)[0]
+        raise NoveltyError(ErrorCode.INVALID_SETTING, f'There is no setting {key!r}; the nearest is {nearest}.')
+    return SPECS[key]

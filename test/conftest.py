@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / 'shared' / 'data'
+
+
+@pytest.fixture(scope='session')
+def data():
+    """The folder of real photos and recordings that lies beside the checkout."""
+    if not SHARED_DATA.is_dir():
+        reason = 'needs the test data in ../shared/data'
+        pytest.fail(reason) if os.environ.get('CI') else pytest.skip(reason)
+    return SHARED_DATA
+
+
+@pytest.fixture(autouse=True)
+def private_default_store(tmp_path, monkeypatch):
+    """No test may touch the user's own default store."""
+    monkeypatch.setenv('XDG_DATA_HOME', str(tmp_path / 'data-home'))
