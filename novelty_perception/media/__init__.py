@@ -1,0 +1,1 @@
+"""Pictures in and out: files, videos, bags, ROS messages and drawings."""
