@@ -1,0 +1,57 @@
+"""Categories on their way between stores. An export is a zip archive of category files."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+from novelty_perception.category import Category
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.store import category_file, disk
+from novelty_perception.store.category_file import SUFFIX, invalid_file
+from novelty_perception.store.index import Validate, category_paths, check_usable
+
+MAX_EXPORT_BYTES = 2**30
+
+
+def write_export(files: Iterable[Path], path: Path, *, camera_pictures: bool) -> None:
+    members = {}
+    for file in files:
+        category, pictures = category_file.read_with_pictures(file, str(file))
+        shared = [picture if camera_pictures or example.origin != 'camera' else b''
+                  for example, picture in zip(category.examples, pictures, strict=True)]
+        members[file.name] = category_file.encode(category, shared)
+    data = category_file.pack(members)
+    if len(data) > MAX_EXPORT_BYTES:
+        raise NoveltyError(
+            ErrorCode.INVALID_ARGUMENT,
+            f'An export holds at most {MAX_EXPORT_BYTES // 2**20} MB; name fewer categories.')
+    with disk.explained(f'The file {path}'):
+        disk.write_atomically(path, data)
+
+
+def read_import(path: Path, validate: Validate | None) -> list[tuple[Category, bytes]]:
+    """Each category at `path`, checked, with its file made anew so that nothing unchecked reaches the store."""
+    incoming = []
+    for source, label in _sources(path):
+        category, pictures = category_file.read_with_pictures(source, label)
+        check_usable(category, label, validate)
+        incoming.append((category, category_file.encode(category, pictures)))
+    if not incoming:
+        raise invalid_file(f'{path} holds no category.')
+    return incoming
+
+
+def _sources(path: Path) -> Iterator[tuple[Path | bytes, str]]:
+    try:
+        files = category_paths(path) if path.is_dir() else None
+    except OSError as error:
+        raise invalid_file(f'{path} cannot be read: {error.strerror}.') from error
+    if files is not None:
+        yield from ((file, str(file)) for file in files)
+        return
+    with category_file.opened(path, str(path), MAX_EXPORT_BYTES) as archive:
+        if category_file.DESCRIPTION in archive.namelist():
+            yield path, str(path)
+            return
+        for member in map(PurePosixPath, archive.namelist()):
+            if member.suffix == SUFFIX and not any(part.startswith('.') for part in member.parts):
+                yield category_file.read_member(archive, str(member)), f'{str(member)!r} in {path}'

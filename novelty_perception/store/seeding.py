@@ -1,0 +1,70 @@
+"""Which shipped category files a store should receive. `.seeded` records the digest of each one that it was given."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from novelty_perception.names import name_key
+from novelty_perception.store import disk
+from novelty_perception.store.category_file import read_category
+from novelty_perception.store.index import FolderIndex, category_paths
+
+_RECORD = '.seeded'
+
+
+@dataclass(frozen=True)
+class SeedPlan:
+    copies: list[Path]  # shipped files to copy in
+    record: dict[str, str]  # file name to SHA-256, afterwards
+
+
+def plan_seeding(shipped_folder: Path, store: Path, index: FolderIndex) -> SeedPlan | None:
+    """What is to be done, or None if nothing is."""
+    recorded = _read_record(store)
+    copies, record = [], dict(recorded or {})
+    for shipped in category_paths(shipped_folder) if shipped_folder.is_dir() else ():
+        ours, theirs = _digest(store / shipped.name), _digest(shipped)
+        if theirs is None:
+            continue
+        if ours != theirs:
+            untouched = ours is not None and ours == record.get(shipped.name)
+            if not (untouched or (ours is None and recorded is None)):
+                continue
+            if not _fits(shipped, store, index, refresh=untouched):
+                record.setdefault(shipped.name, '')
+                continue
+            copies.append(shipped)
+        record[shipped.name] = theirs
+    return SeedPlan(copies, record) if copies or record != (recorded or {}) else None
+
+
+def carry_out(plan: SeedPlan, store: Path) -> None:
+    for shipped in plan.copies:
+        disk.write_atomically(store / shipped.name, shipped.read_bytes())
+    # Last, so that seeding that was cut short is taken up again.
+    disk.write_atomically(store / _RECORD, json.dumps(plan.record, indent=1, sort_keys=True).encode())
+
+
+def _fits(shipped: Path, store: Path, index: FolderIndex, *, refresh: bool) -> bool:
+    if refresh:  # a file with pictures can be rebuilt from them instead
+        return not read_category(store / shipped.name, shipped.name).examples
+    category = read_category(shipped, str(shipped))
+    taken = index.snapshot(rescan=True).by_key
+    return not any(name_key(name) in taken for name in (category.name, *category.aliases))
+
+
+def _read_record(store: Path) -> dict[str, str] | None:
+    try:
+        return dict(json.loads((store / _RECORD).read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError):
+        return {}  # seeded, but it is no longer known with what
+
+
+def _digest(path: Path) -> str | None:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except FileNotFoundError:
+        return None
