@@ -1,0 +1,126 @@
+"""ROS image messages to BGR arrays, with no ROS: the node and the bag reader share this decoder.
+
+cv_bridge is not used for input because it misreads padded rows and, by version, lacks the YUV encodings.
+"""
+
+import io
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from novelty_perception.errors import ErrorCode, NoveltyError
+
+MAX_FRAME_PIXELS = 40_000_000  # an 8K frame has 33 million
+
+# OpenCV names a Bayer pattern by its second row, ROS by its first.
+_BAYER = {'rggb': cv2.COLOR_BayerBG2BGR, 'bggr': cv2.COLOR_BayerRG2BGR,
+          'gbrg': cv2.COLOR_BayerGR2BGR, 'grbg': cv2.COLOR_BayerGB2BGR}
+_COLOUR = {'bgr': (3, None), 'rgb': (3, cv2.COLOR_RGB2BGR), 'bgra': (4, cv2.COLOR_BGRA2BGR),
+           'rgba': (4, cv2.COLOR_RGBA2BGR), 'mono': (1, cv2.COLOR_GRAY2BGR),
+           **{f'bayer_{pattern}': (1, code) for pattern, code in _BAYER.items()}}
+
+# encoding: (bytes per sample, samples per pixel, conversion to BGR)
+_INTERLEAVED: dict[str, tuple[int, int, int | None]] = {
+    **{f'{name}{8 * size}': (size, *layout) for name, layout in _COLOUR.items() for size in (1, 2)},
+    # These state no channel order; they come from OpenCV programs, so take OpenCV's.
+    '8UC1': (1, *_COLOUR['mono']), '8UC3': (1, *_COLOUR['bgr']), '8UC4': (1, *_COLOUR['bgra']),
+    '16UC3': (2, *_COLOUR['bgr']), '16UC4': (2, *_COLOUR['bgra']),
+    **dict.fromkeys(('uyvy', 'yuv422'), (1, 2, cv2.COLOR_YUV2BGR_UYVY)),
+    **dict.fromkeys(('yuyv', 'yuv422_yuy2'), (1, 2, cv2.COLOR_YUV2BGR_YUY2)),
+}
+_HALF_CHROMA = {'nv12': cv2.COLOR_YUV2BGR_NV12, 'nv21': cv2.COLOR_YUV2BGR_NV21}
+_DEPTH = ('16UC1', '32FC1')
+
+
+def decode_image_message(message: Any) -> NDArray[np.uint8]:
+    """A sensor_msgs Image or CompressedImage, from rclpy or rosbags, as a new (height, width, 3) BGR array.
+
+    Raises INVALID_IMAGE for a message that does not hold a whole colour or grey picture.
+    """
+    data = np.frombuffer(message.data, np.uint8)
+    if not data.size:
+        raise _invalid('The image is empty.')
+    try:
+        return _decode_compressed(message.format, data) if hasattr(message, 'format') else _decode_raw(message, data)
+    except cv2.error as error:
+        raise _invalid(f'OpenCV cannot convert the image ({error.err}).') from error
+
+
+def _decode_raw(message: Any, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    encoding, height, width, step = message.encoding, int(message.height), int(message.width), int(message.step)
+    _check_size(width, height)
+    if encoding in _INTERLEAVED:
+        size, channels, conversion = _INTERLEAVED[encoding]
+        if channels == 2 and width % 2:
+            raise _invalid(f'A {encoding} image needs an even width, not {width}.')
+        rows = _rows(data, height, step, width * channels * size)
+        samples = rows.view(f'{">" if message.is_bigendian else "<"}u{size}').reshape(height, width, channels)
+        return _to_bgr(samples, conversion)
+    if encoding in _HALF_CHROMA:
+        if width % 2 or height % 2:
+            raise _invalid(f'An {encoding} image needs an even size, not {width} x {height}.')
+        return _to_bgr(_rows(data, height * 3 // 2, step, width), _HALF_CHROMA[encoding])
+    if encoding == 'nv24':
+        luma = _rows(data, height, step, width)
+        chroma = _rows(data[height * step:], height, 2 * step, 2 * width).reshape(height, width, 2)
+        # OpenCV has no NV24, so write each pixel as a YUYV pair and keep one of the two.
+        pairs = np.dstack([luma, chroma[..., 0], luma, chroma[..., 1]]).reshape(height, 2 * width, 2)
+        return _to_bgr(pairs, cv2.COLOR_YUV2BGR_YUY2)[:, ::2].copy()
+    if encoding in _DEPTH:
+        raise _invalid(f'The encoding {encoding} holds depth, not a colour or grey picture.')
+    raise _invalid(f'The encoding {encoding!r} is not supported; use RGB, BGR, mono, YUV or Bayer.')
+
+
+def _decode_compressed(description: str, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """`description` is `ORIGINAL; CODEC compressed STORED`, or just a codec."""
+    if 'compressedDepth' in description:
+        raise _invalid(f'The format {description!r} holds depth, not a colour or grey picture.')
+    damaged = _invalid(f'The compressed image (format {description!r}) is not a whole JPEG, PNG or TIFF.')
+    try:
+        # Only the header is read here, so a small message cannot claim gigabytes.
+        _check_size(*Image.open(io.BytesIO(data.tobytes()), formats=('JPEG', 'PNG', 'TIFF')).size)
+    except Image.DecompressionBombError as error:
+        raise _invalid(f'The image has more than the limit of {MAX_FRAME_PIXELS:,} pixels.') from error
+    except (OSError, ValueError) as error:
+        raise damaged from error
+    samples = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
+    if samples is None or samples.dtype not in (np.uint8, np.uint16):
+        raise damaged
+    if samples.ndim == 2:
+        original = description.partition(';')[0].rstrip('0123456789')
+        stored = original if original.removeprefix('bayer_') in _BAYER else 'mono'
+    else:
+        stored = ('rgb' if 'compressed rgb' in description else 'bgr') + ('a' if samples.shape[2] == 4 else '')
+    return _to_bgr(samples, _COLOUR[stored][1])
+
+
+def _rows(data: NDArray[np.uint8], count: int, step: int, used: int) -> NDArray[np.uint8]:
+    """The first `used` bytes of each of `count` rows that lie `step` bytes apart: (count, used)."""
+    if step < used:
+        raise _invalid(f"The image's step is {step} bytes, but its width and encoding need {used}.")
+    if data.size < count * step:
+        raise _invalid(f"The image's data is cut short by {count * step - data.size} bytes.")
+    return np.ascontiguousarray(data[:count * step].reshape(count, step)[:, :used])
+
+
+def _to_bgr(samples: NDArray[Any], conversion: int | None) -> NDArray[np.uint8]:
+    if samples.itemsize == 2:
+        # Sensors of 10, 12 or 14 bits fill only the low bits, and would come out black on a 16-bit scale.
+        peak = int(samples[..., :3].max() if samples.ndim == 3 else samples.max())
+        bits = next(bits for bits in (8, 10, 12, 14, 16) if peak < 2**bits)
+        samples = cv2.convertScaleAbs(samples.astype(np.uint16), alpha=255 / (2**bits - 1))
+    return np.asarray(samples.copy() if conversion is None else cv2.cvtColor(samples, conversion), np.uint8)
+
+
+def _check_size(width: int, height: int) -> None:
+    if not width or not height:
+        raise _invalid(f'The image is empty ({width} x {height} pixels).')
+    if width * height > MAX_FRAME_PIXELS:
+        raise _invalid(f'The image is {width} x {height}, more than the limit of {MAX_FRAME_PIXELS:,} pixels.')
+
+
+def _invalid(message: str) -> NoveltyError:
+    return NoveltyError(ErrorCode.INVALID_IMAGE, message)
