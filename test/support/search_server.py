@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import mimetypes
+import ssl
 import threading
 import uuid
 from contextlib import suppress
@@ -32,7 +33,7 @@ class SearchServer:
     `delay` is seconds per image. To misbehave, map a path or file name in `overrides` to a function of the `Exchange`.
     """
 
-    def __init__(self, root, delay=0.0, host='127.0.0.1'):
+    def __init__(self, root, delay=0.0, host='127.0.0.1', tls=None):
         self.root = Path(root)
         self.delay = delay
         self.requests = []
@@ -41,8 +42,10 @@ class SearchServer:
         self._thumbnails = {}
         self._http = ThreadingHTTPServer((host, 0), Exchange)
         self._http.site = self
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
         self._thread = threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True)
-        self.url = f'http://{host}:{self._http.server_port}'
+        self.url = f'{"https" if tls else "http"}://{host}:{self._http.server_port}'
 
     def __enter__(self):
         self._thread.start()
@@ -134,7 +137,7 @@ class Exchange(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        with suppress(ConnectionError):  # clients hang up on purpose
+        with suppress(ConnectionError, ssl.SSLError):  # clients hang up on purpose
             super().handle()
 
     def do_GET(self):

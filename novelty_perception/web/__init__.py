@@ -1,0 +1,6 @@
+"""A name to credited images."""
+
+from novelty_perception.web.download import WebImage
+from novelty_perception.web.harvest import Harvest, fetch_images
+
+__all__ = ['Harvest', 'WebImage', 'fetch_images']
