@@ -1,0 +1,9 @@
+# Parameters of the node; `novelty --config` reads the same file. A setting that is left out keeps its default.
+# docs/settings.md lists them all.
+/**/novelty:
+  ros__parameters:
+    threads: 2
+    max_rate: 5.0
+    web:
+      enabled: true
+      contact: ''  # your e-mail address or URL; Wikimedia asks for one

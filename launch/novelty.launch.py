@@ -1,0 +1,28 @@
+"""Starts the node. novelty.launch.xml does the same."""
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument
+from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
+from launch_ros.actions import Node
+from launch_ros.substitutions import FindPackageShare
+
+
+def generate_launch_description() -> LaunchDescription:
+    default_parameters = PathJoinSubstitution([FindPackageShare('novelty_perception'), 'config', 'novelty.yaml'])
+    return LaunchDescription([
+        DeclareLaunchArgument('namespace', default_value='', description='Namespace of the node.'),
+        DeclareLaunchArgument('image', default_value='image', description='Camera topic, raw or compressed.'),
+        DeclareLaunchArgument('proposals', default_value='proposals', description='Boxes from another detector.'),
+        DeclareLaunchArgument('params_file', default_value=default_parameters, description='YAML parameter file.'),
+        DeclareLaunchArgument('use_sim_time', default_value='false', description='Whether to follow /clock.'),
+        # A plain Node, because the node activates itself on every release of launch_ros.
+        Node(
+            package='novelty_perception',
+            executable='novelty_node',
+            name='novelty',
+            namespace=LaunchConfiguration('namespace'),
+            parameters=[LaunchConfiguration('params_file'), {'use_sim_time': LaunchConfiguration('use_sim_time')}],
+            remappings=[(topic, LaunchConfiguration(topic)) for topic in ('image', 'proposals')],
+            output='screen',
+        ),
+    ])
