@@ -1,0 +1,134 @@
+"""`novelty doctor`: checks an installation, fetches the model, and says what to do about each fault."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from importlib import import_module, metadata
+from importlib.util import find_spec
+
+from novelty_perception.cli.command import SUCCESS, Command, Invocation
+from novelty_perception.cli.console import counted
+from novelty_perception.errors import ErrorCode, NoveltyError
+
+# Module: its pip package, and the oldest version known to work.
+PACKAGES = {
+    'numpy': ('numpy', '1.24'), 'cv2': ('opencv-python-headless', '4.6'), 'scipy': ('scipy', '1.10'),
+    'sklearn': ('scikit-learn', '1.2'), 'threadpoolctl': ('threadpoolctl', '3.1'), 'yaml': ('PyYAML', '6.0'),
+    'PIL': ('pillow', '9.4'), 'pi_heif': ('pi-heif', '0.15'), 'pillow_avif': ('pillow-avif-plugin', '1.4'),
+    'requests': ('requests', '2.28'), 'icrawler': ('icrawler', '0.6.10'), 'onnx': ('onnx', '1.16'),
+    'onnxruntime': ('onnxruntime', '1.18'), 'safetensors': ('safetensors', '0.4'),
+    'huggingface_hub': ('huggingface_hub', '0.23'), 'tqdm': ('tqdm', '4.64'), 'rosbags': ('rosbags', '0.10'),
+    'skimage': ('scikit-image', '0.19'),
+}
+
+# A change of encoding goes through cv_bridge's compiled part, which is what NumPy 2 breaks.
+_CV_BRIDGE_PROBE = """
+import cv_bridge, numpy
+bridge = cv_bridge.CvBridge()
+bridge.imgmsg_to_cv2(bridge.cv2_to_imgmsg(numpy.zeros((2, 2, 3), 'uint8'), 'rgb8'), 'bgr8')
+"""
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    ok: bool
+    detail: str
+    cure: str = ''
+
+
+def _doctor(call: Invocation) -> int:
+    faults = 0
+    for finding in _findings(call):
+        faults += not finding.ok
+        cure = [f'{"":31}{finding.cure}'] if finding.cure else []
+        call.console.result(
+            asdict(finding), f'{"ok" if finding.ok else "FAULT":7}{finding.check:24}{finding.detail}', *cure)
+    if faults:
+        raise NoveltyError(ErrorCode.INTERNAL, f'The installation has {counted(faults, "fault")}.')
+    call.console.say('', 'All is well. Try `novelty demo`.')
+    return SUCCESS
+
+
+def _findings(call: Invocation) -> Iterator[Finding]:
+    python = '.'.join(map(str, sys.version_info[:3]))
+    yield Finding('python', sys.version_info >= (3, 11), f'{python} at {sys.executable} (3.11 or newer is needed)')
+    packages = [_check_package(module, *needs) for module, needs in PACKAGES.items()]
+    yield from packages
+    yield _check_cv_bridge()
+    if all(package.ok for package in packages):  # the rest runs on them
+        provider = _check_provider(call.settings.provider)
+        yield provider
+        if provider.ok:
+            yield _check_model(call)
+        yield from _check_store(call)
+
+
+def _check_package(module: str, package: str, oldest: str) -> Finding:
+    cure = ('Run scripts/install-dependencies, which keeps the NumPy that cv_bridge needs.'
+            if os.environ.get('ROS_DISTRO') else f"Run: pip install '{package}>={oldest}'")
+    try:
+        version = str(getattr(import_module(module), '__version__', None) or metadata.version(package))
+    except Exception as error:  # a module built for another NumPy fails in many ways
+        return Finding(package, False, f'cannot be imported: {_last_line(str(error))}', cure)
+    if _numbers(version) < _numbers(oldest):
+        return Finding(package, False, f'{version} is older than {oldest}', cure)
+    return Finding(package, True, version)
+
+
+def _check_cv_bridge() -> Finding:
+    if find_spec('cv_bridge') is None:
+        if distro := os.environ.get('ROS_DISTRO'):
+            return Finding('cv_bridge', False, 'is missing', f'Run: sudo apt install ros-{distro}-cv-bridge')
+        return Finding('cv_bridge', True, 'not found; only the ROS node needs it')
+    # In its own process, because a mismatch can be a segmentation fault.
+    probe = subprocess.run([sys.executable, '-c', _CV_BRIDGE_PROBE], capture_output=True, text=True, errors='replace')
+    if probe.returncode == 0:
+        return Finding('cv_bridge', True, 'converts images')
+    if re.search('NumPy 1\\.x|_ARRAY_API|multiarray failed to import', probe.stderr):
+        return Finding('cv_bridge', False, 'was built for NumPy 1, and NumPy 2 is installed over it',
+                       'Run `pip uninstall --break-system-packages numpy`, then scripts/install-dependencies.')
+    return Finding('cv_bridge', False, f'fails: {_last_line(probe.stderr) or "it crashed"}',
+                   "Source ROS, and uninstall any pip copy of NumPy or OpenCV that hides the system's.")
+
+
+def _check_provider(provider: str) -> Finding:
+    available = import_module('onnxruntime').get_available_providers()
+    if provider in available:
+        return Finding('provider', True, provider)
+    return Finding('provider', False, f'{provider} is not in this build of ONNX Runtime',
+                   f'Set provider to one of {", ".join(available)}, or install a build that has it (onnxruntime-gpu).')
+
+
+def _check_model(call: Invocation) -> Finding:
+    try:
+        call.perception.load()
+    except NoveltyError as error:
+        return Finding('model', False, str(error))
+    return Finding('model', True, f'{call.settings.features} is on this computer and loads')
+
+
+def _check_store(call: Invocation) -> Iterator[Finding]:
+    folder = call.perception.store.folder
+    problems = call.perception.problems()
+    for problem in problems:
+        yield Finding('store', False, problem, 'The other categories work; `novelty forget NAME` sets a file aside.')
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    access = '' if os.access(existing, os.W_OK) else '; read-only, so nothing can be learned'
+    if not problems:
+        count = counted(len(call.perception.categories()), 'category', 'categories')
+        yield Finding('store', True, f'{count} in {folder}{access}')
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r'\d+', version)]
+
+
+def _last_line(text: str) -> str:
+    return text.strip().rpartition('\n')[2]
+
+
+COMMANDS = (Command('doctor', 'Check the installation and fetch the model.', _doctor),)

@@ -1,0 +1,136 @@
+"""The commands that look at images: `classify`, `identify`, `detect` and `where`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from novelty_perception.cli import reports
+from novelty_perception.cli.command import FAILURE, NOT_FOUND, SUCCESS, Command, Invocation
+from novelty_perception.cli.pictures import OverlayFolder
+from novelty_perception.errors import NoveltyError
+
+if TYPE_CHECKING:
+    from novelty_perception.media.frame import Frame
+    from novelty_perception.media.inputs import Inputs
+    from novelty_perception.results import Detection
+
+
+def _input_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument('inputs', metavar='INPUT', nargs='+', type=Path, help='images, folders, videos or bags')
+    parser.add_argument('--topic', help='the image topic of a bag that has several')
+    parser.add_argument('--every', metavar='N', type=_positive, default=1,
+                        help='take each N-th frame of a video or a bag')
+
+
+def _identify_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument('name', metavar='NAME')
+    _input_arguments(parser)
+
+
+def _detect_arguments(parser: ArgumentParser) -> None:
+    _input_arguments(parser)
+    _out_argument(parser)
+    parser.add_argument('--candidates', action='store_true',
+                        help='also list boxes below the threshold, once for each plausible category')
+
+
+def _where_arguments(parser: ArgumentParser) -> None:
+    _identify_arguments(parser)
+    _out_argument(parser)
+
+
+def _out_argument(parser: ArgumentParser) -> None:
+    parser.add_argument('--out', metavar='DIR', dest='overlays', type=lambda text: OverlayFolder(Path(text)),
+                        help='save each image with its boxes in this folder')
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f'{text!r} is not a whole number from 1 up')
+    return int(text)
+
+
+def _classify(call: Invocation) -> int:
+    def answer(frame: Frame) -> None:
+        result = call.perception.classify(frame.image)
+        scores = {name: reports.rounded_score(score) for name, score in result.scores.items()}
+        call.console.result(reports.frame_record(frame) | reports.verdict_record(result) | {'scores': scores},
+                            f'{reports.frame_title(frame)}: {reports.describe_verdict(result)}  {result.score:.2f}')
+
+    return _for_each_frame(call, _open_inputs(call), answer)
+
+
+def _identify(call: Invocation) -> int:
+    def answer(frame: Frame) -> None:
+        result = call.perception.identify(call.arguments.name, frame.image)
+        record = {'category': result.category, 'accepted': bool(result.accepted),
+                  'score': reports.rounded_score(result.score)}
+        words = f'yes, {result.category}' if result.accepted else f'no, not {result.category}'
+        call.console.result(reports.frame_record(frame) | record,
+                            f'{reports.frame_title(frame)}: {words}  {result.score:.2f}')
+
+    return _for_each_frame(call, _open_inputs(call), answer)
+
+
+def _detect(call: Invocation) -> int:
+    def answer(frame: Frame) -> None:
+        _report_objects(call, frame, call.perception.detect(frame.image, candidates=call.arguments.candidates))
+
+    return _for_each_frame(call, _open_inputs(call), answer)
+
+
+def _where(call: Invocation) -> int:
+    name, found = call.arguments.name, False
+
+    def answer(frame: Frame) -> None:
+        nonlocal found
+        detections = call.perception.where(name, frame.image)
+        found |= bool(detections)
+        _report_objects(call, frame, detections)
+
+    inputs = _open_inputs(call)  # a mistyped path should not cost a download
+    if not call.perception.knows(name):
+        lesson = call.perception.learn(name, progress=call.console.progress)
+        call.console.end_progress()
+        for line in (*lesson.notes, reports.describe_lesson(lesson)):
+            call.console.warn(line)
+    return _for_each_frame(call, inputs, answer) or (SUCCESS if found else NOT_FOUND)
+
+
+def _open_inputs(call: Invocation) -> Inputs:
+    from novelty_perception.media.inputs import Inputs
+
+    return Inputs(call.arguments.inputs, topic=call.arguments.topic, every=call.arguments.every)
+
+
+def _for_each_frame(call: Invocation, inputs: Inputs, answer: Callable[[Frame], None]) -> int:
+    """A picture that cannot be read is reported and fails the command, after the others have been answered."""
+    call.warn_of_store_problems()
+    exit_code = SUCCESS
+    for done, frame in enumerate(inputs, 1):
+        if isinstance(frame, NoveltyError):
+            call.console.warn(str(frame))
+            exit_code = FAILURE
+        else:
+            answer(frame)
+        call.console.progress.step('looking', done, max(done, inputs.expected_frames))
+    return exit_code
+
+
+def _report_objects(call: Invocation, frame: Frame, detections: Sequence[Detection]) -> None:
+    if call.arguments.overlays:
+        call.arguments.overlays.save(frame, detections)
+    call.console.result(reports.frame_record(frame) | {'objects': reports.detection_records(detections)},
+                        *reports.describe_detections(reports.frame_title(frame), detections))
+
+
+COMMANDS = (
+    Command('classify', 'Give one verdict for each whole image.', _classify, _input_arguments),
+    Command('identify', 'Answer "Is this NAME?" for each image.', _identify, _identify_arguments),
+    Command('detect', 'Find the objects in images, a video or a bag.', _detect, _detect_arguments),
+    Command('where', 'Learn NAME from the web if it is new, then find it; exit 1 if it is not there.', _where,
+            _where_arguments),
+)
