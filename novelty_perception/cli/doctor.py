@@ -1,10 +1,12 @@
 """`novelty doctor`: checks an installation, fetches the model, and says what to do about each fault."""
 
+import io
 import os
 import re
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import redirect_stderr
 from dataclasses import asdict, dataclass
 from importlib import import_module, metadata
 from importlib.util import find_spec
@@ -30,6 +32,7 @@ import cv_bridge, numpy
 bridge = cv_bridge.CvBridge()
 bridge.imgmsg_to_cv2(bridge.cv2_to_imgmsg(numpy.zeros((2, 2, 3), 'uint8'), 'rgb8'), 'bgr8')
 """
+_NUMPY_CLASH = re.compile(r'NumPy 1\.x|_ARRAY_API|multiarray failed to import|dtype size changed')
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,11 @@ def _check_package(module: str, package: str, oldest: str) -> Finding:
     cure = ('Run scripts/install-dependencies, which keeps the NumPy that cv_bridge needs.'
             if os.environ.get('ROS_DISTRO') else f"Run: pip install '{package}>={oldest}'")
     try:
-        version = str(getattr(import_module(module), '__version__', None) or metadata.version(package))
-    except Exception as error:  # a module built for another NumPy fails in many ways
+        with redirect_stderr(io.StringIO()):  # NumPy prints a page for each module that was built for another
+            version = str(getattr(import_module(module), '__version__', None) or metadata.version(package))
+    except Exception as error:  # a broken package can raise anything
+        if _NUMPY_CLASH.search(str(error)):
+            return _numpy_clash(package)
         return Finding(package, False, f'cannot be imported: {_last_line(str(error))}', cure)
     if _numbers(version) < _numbers(oldest):
         return Finding(package, False, f'{version} is older than {oldest}', cure)
@@ -88,11 +94,15 @@ def _check_cv_bridge() -> Finding:
     probe = subprocess.run([sys.executable, '-c', _CV_BRIDGE_PROBE], capture_output=True, text=True, errors='replace')
     if probe.returncode == 0:
         return Finding('cv_bridge', True, 'converts images')
-    if re.search('NumPy 1\\.x|_ARRAY_API|multiarray failed to import', probe.stderr):
-        return Finding('cv_bridge', False, 'was built for NumPy 1, and NumPy 2 is installed over it',
-                       'Run `pip uninstall --break-system-packages numpy`, then scripts/install-dependencies.')
+    if _NUMPY_CLASH.search(probe.stderr):
+        return _numpy_clash('cv_bridge')
     return Finding('cv_bridge', False, f'fails: {_last_line(probe.stderr) or "it crashed"}',
                    "Source ROS, and uninstall any pip copy of NumPy or OpenCV that hides the system's.")
+
+
+def _numpy_clash(package: str) -> Finding:
+    return Finding(package, False, 'was built for NumPy 1, and NumPy 2 is installed over it',
+                   'Run `pip uninstall --break-system-packages numpy`, then scripts/install-dependencies.')
 
 
 def _check_provider(provider: str) -> Finding:
