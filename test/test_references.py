@@ -1,0 +1,32 @@
+"""The reference pages and the sample parameter file say what the code does."""
+
+from pathlib import Path
+
+import yaml
+
+from novelty_perception.errors import ErrorCode
+from novelty_perception.settings import Settings
+from tools import write_settings_reference
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_settings_page_is_current():
+    assert write_settings_reference.PAGE.read_text() == write_settings_reference.reference(), (
+        'run: python -m tools.write_settings_reference')
+
+
+def test_the_node_page_names_every_field_and_error_code():
+    page = (ROOT / 'docs/node.md').read_text()
+    lines = [line.partition('#')[0].split() for path in [*ROOT.glob('msg/*.msg'), *ROOT.glob('srv/*.srv')]
+             for line in path.read_text().splitlines()]
+    fields = {words[1] for words in lines if len(words) > 1 and '=' not in words[1]}
+    assert fields and [field for field in fields if f'`{field}`' not in page] == []
+    assert [code for code in ErrorCode if f'| {code.value} | `{code.name}` |' not in page] == []
+
+
+def test_the_sample_parameter_file_holds_the_defaults():
+    node, = yaml.safe_load((ROOT / 'config/novelty.yaml').read_text()).values()
+    values = node['ros__parameters']
+    values |= {f'web.{key}': value for key, value in values.pop('web').items()}
+    assert Settings().updated(values) == Settings()
