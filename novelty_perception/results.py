@@ -57,3 +57,5 @@ class Lesson:
     dropped: int
     seconds: float
     notes: tuple[str, ...] = ()  # sentences for the user: a source that was down, a skipped file
+    meanings: tuple[int, ...] = ()  # images in each group that shows one kind of thing, largest first
+    suggested_parent: str | None = None  # for a category that was left without one

@@ -22,7 +22,7 @@ def _setting(default: Value, description: str, **rules: Any) -> Any:
 class WebSettings:
     enabled: bool = _setting(True, 'Whether a name with no images may be learned from the web.')
     sources: tuple[str, ...] = _setting(
-        ('commons', 'openverse'), 'Where to search. Bing gives no licences and no safe search.',
+        ('commons', 'openverse'), 'Where to search. Only Openverse filters adult images, and Bing gives no licences.',
         choices=('commons', 'openverse', 'bing'))
     commons_url: str = _setting(
         'https://commons.wikimedia.org/w/api.php', 'The Wikimedia Commons API, or a mirror of it.', url=True)
@@ -47,7 +47,13 @@ class Settings:
     provider: str = _setting(
         'CPUExecutionProvider', 'ONNX Runtime execution provider, such as CUDAExecutionProvider.', read_only=True)
     threads: int = _setting(2, 'Threads of inference, frames and learning together.', bounds=(1, 64))
-    scheme: str = _setting('b-svms/flat', 'How the SVMs are arranged.', choices=('b-svms/flat',))
+    scheme: str = _setting('b-svms/flat', 'How the SVMs are arranged, after Coppi et al.',
+                           choices=('b-svms/flat', 'b-svms', 'oc-svms', 'b/oc-svms', 'flat'))
+    thresholds: str = _setting(
+        'calibrated', "Where the SVMs draw the line: calibrated on held-out examples, or as in Coppi et al.'s paper.",
+        choices=('calibrated', 'paper'))
+    reject_background: bool = _setting(
+        True, 'Turn it off when every image belongs to some parent, as with kinds of place: nothing is then Background.')
     sensitivity: float = _setting(
         0.5, 'Higher calls more objects Unknown and fewer Known; lower does the reverse.', bounds=(0.0, 1.0))
     max_rate: float = _setting(5.0, 'Most frames that the node examines per second; 0 means no limit.',

@@ -149,3 +149,14 @@ def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 def _invalid(message: str) -> NoveltyError:
     return NoveltyError(ErrorCode.INVALID_IMAGE, message)
+
+
+def checked_image(image: object) -> NDArray[np.uint8]:
+    """`image` if it is what the library works on: uint8 BGR (H, W, 3), within the limit. Raises INVALID_IMAGE."""
+    if not isinstance(image, np.ndarray):
+        raise _invalid(f'An image must be a NumPy array, not {type(image).__name__}.')
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        raise _invalid(f'An image must be uint8 BGR of shape (height, width, 3), not {image.dtype} {image.shape}.')
+    if image.size > 3 * MAX_PIXELS:
+        raise _invalid(f'The image has more than the limit of {MAX_PIXELS:,} pixels.')
+    return image

@@ -1,0 +1,129 @@
+"""The metrics of the `find` benchmark."""
+
+import contextlib
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+from sklearn.metrics import average_precision_score
+
+from benchmarks.data import Frame, frames, splits
+
+SMALLEST_AREA = 32 * 32
+
+
+@dataclass(frozen=True)
+class Hit:
+    name: str
+    score: float
+    box: Sequence[float]  # pixels x0, y0, x1, y1
+    known: bool  # reported as Known at the default settings
+
+
+Hits = Mapping[int, Sequence[Hit]]  # by frame id
+
+
+class Scores:
+    """One detector's results on the frames that it has hits for. A bootstrap only reweighs the frames."""
+
+    def __init__(self, hits: Hits) -> None:
+        self.frames = [frame for frame in frames() if frame.id in hits]
+        self.names = list(splits()['find']['categories'])
+        shape = len(self.frames), len(self.names)
+        self.present, self.absent, self.pointed, self.known = (np.zeros(shape, bool) for _ in range(4))
+        self.best = np.zeros(shape)
+        for row, frame in enumerate(self.frames):
+            for column, name in enumerate(self.names):
+                self._note(row, column, frame, [hit for hit in hits[frame.id] if hit.name == name])
+        self._matches = _coco_matches(self.frames, self.names, hits)
+
+    def summary(self, counts: NDArray[np.int_] | None = None) -> dict[str, float]:
+        """`counts` says how often each frame is drawn."""
+        counts = np.ones(len(self.frames), int) if counts is None else counts
+        by_category = np.array(list(self.by_category(counts).values()))
+        found, false = counts @ (self.known & self.present), counts @ (self.known & self.absent)
+        return {**dict(zip(('AP50', 'Pointing', 'Presence AP'), by_category.mean(axis=0), strict=True)),
+                'Found': found.sum() / (counts @ self.present).sum(),
+                'False found': false.sum() / (counts @ self.absent).sum(),
+                'Precision': found.sum() / max(1, found.sum() + false.sum())}
+
+    def by_category(self, counts: NDArray[np.int_]) -> dict[str, tuple[float, float, float]]:
+        """AP50, pointing and presence AP of each category that is present."""
+        results = {}
+        for column, name in enumerate(self.names):
+            present = self.present[:, column]
+            if counts @ present:
+                counted = (present | self.absent[:, column]) & (counts > 0)
+                results[name] = (
+                    _average_precision(*self._matches[column], counts),
+                    counts @ (self.pointed[:, column] & present) / (counts @ present),
+                    average_precision_score(present[counted], self.best[counted, column], sample_weight=counts[counted]))
+        return results
+
+    def intervals(self, draws: int = 200) -> dict[str, NDArray[np.float64]]:
+        """95% bootstrap intervals over frames."""
+        random, count = np.random.default_rng(0), len(self.frames)
+        drawn = [self.summary(random.multinomial(count, np.full(count, 1 / count))) for _ in range(draws)]
+        return {key: np.quantile([one[key] for one in drawn], [0.025, 0.975]) for key in drawn[0]}
+
+    def _note(self, row: int, column: int, frame: Frame, hits: Sequence[Hit]) -> None:
+        own = frame.names == self.names[column]
+        self.present[row, column] = (own & ~frame.crowd & (frame.areas >= SMALLEST_AREA)).any()
+        self.absent[row, column] = not own.any()
+        if hits:
+            best = max(hits, key=lambda hit: hit.score)
+            centre = np.add(best.box[:2], best.box[2:]) / 2
+            boxes = frame.boxes[own & ~frame.crowd]
+            self.pointed[row, column] = ((boxes[:, :2] <= centre) & (centre <= boxes[:, 2:])).all(axis=1).any()
+            self.best[row, column] = best.score
+            self.known[row, column] = any(hit.known for hit in hits)
+
+
+def _coco_matches(chosen: Sequence[Frame], names: Sequence[str], hits: Hits) -> list[tuple[NDArray, ...]]:
+    """pycocotools' matching. For each category: the frame of each hit and whether it is right, best hit first, and
+    each frame's number of true objects."""
+    def coco(entries: list[dict]) -> COCO:
+        result = COCO()
+        result.dataset = {
+            'images': [{'id': row} for row in range(len(chosen))], 'categories': [{'id': n} for n in range(len(names))],
+            'annotations': [{'id': number, **entry} for number, entry in enumerate(entries, 1)]}
+        result.createIndex()
+        return result
+
+    def entry(row: int, name: str, box: Sequence[float], **more: float) -> dict:
+        x0, y0, x1, y1 = map(float, box)
+        return {'image_id': row, 'category_id': names.index(name), 'bbox': [x0, y0, x1 - x0, y1 - y0],
+                'area': (x1 - x0) * (y1 - y0), 'iscrowd': 0, **more}
+
+    truth = [entry(row, name, box, area=float(area), iscrowd=int(crowd)) for row, frame in enumerate(chosen)
+             for box, name, area, crowd in zip(frame.boxes, frame.names, frame.areas, frame.crowd, strict=True)
+             if name in names]
+    found = [entry(row, hit.name, hit.box, score=hit.score) for row, frame in enumerate(chosen) for hit in hits[frame.id]]
+    with contextlib.redirect_stdout(io.StringIO()):
+        evaluation = COCOeval(coco(truth), coco(found), 'bbox')
+        evaluation.params.iouThrs, evaluation.params.maxDets = np.array([0.5]), [100]
+        evaluation.params.areaRng, evaluation.params.areaRngLbl = [[SMALLEST_AREA, 1e10]], ['all']
+        evaluation.evaluate()
+    matches = []
+    for column in range(len(names)):
+        objects, ranked = np.zeros(len(chosen)), []
+        for result in filter(None, evaluation.evalImgs[column * len(chosen):(column + 1) * len(chosen)]):
+            objects[result['image_id']] = np.sum(np.asarray(result['gtIgnore']) == 0)
+            ranked += [(-score, result['image_id'], match > 0) for score, match, ignored
+                       in zip(result['dtScores'], result['dtMatches'][0], result['dtIgnore'][0], strict=True)
+                       if not ignored]
+        table = np.array(sorted(ranked, key=lambda hit: hit[0])).reshape(-1, 3)
+        matches.append((table[:, 1].astype(int), table[:, 2], objects))
+    return matches
+
+
+def _average_precision(rows: NDArray, right: NDArray, objects: NDArray, counts: NDArray[np.int_]) -> float:
+    """COCO's 101-point average, with each frame counted `counts` times."""
+    true, total = np.cumsum(counts[rows] * right), np.cumsum(counts[rows])
+    precision = np.maximum.accumulate((true / np.maximum(total, 1))[::-1])[::-1]
+    reached = np.searchsorted(true / (counts @ objects), np.linspace(0, 1, 101))
+    return float(np.append(precision, 0)[reached].mean())

@@ -1,0 +1,65 @@
+"""The product's own back end, with each image read only once. Accuracy benchmarks reuse photos many times over."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest import mock
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.data import cached
+from novelty_perception import api
+from novelty_perception.boxes import WHOLE_IMAGE, Boxes
+from novelty_perception.features.base import Backend, Regions
+from novelty_perception.features.loading import load_backend
+from novelty_perception.progress import Progress
+from novelty_perception.settings import Settings
+
+
+@dataclass(frozen=True)
+class WholeImage:
+    """Features that answer only for the whole image."""
+
+    descriptors: NDArray[np.float32]
+    whole: Regions
+
+    def regions(self, boxes: Boxes) -> Regions:
+        assert boxes is WHOLE_IMAGE
+        return self.whole
+
+
+class MemoBackend:
+    """Keeps whole-image features on disk, under the model id and a digest of the pixels."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)
+
+    def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> WholeImage:
+        def read() -> tuple[NDArray[np.float16], Regions]:
+            features = self._backend.describe(image, patches, threads)
+            return features.descriptors.astype(np.float16), features.regions(WHOLE_IMAGE)
+
+        digest = hashlib.sha256(image.tobytes() + repr((image.shape, patches)).encode()).hexdigest()[:24]
+        descriptors, whole = cached(f'{self._backend.model_id}/{digest}', read)
+        return WholeImage(descriptors.astype(np.float32), whole)
+
+
+def memo_backend(features: str = 'dinov2') -> Any:
+    return MemoBackend(load_backend(Settings(features=features), Progress()))
+
+
+@contextmanager
+def empty_store(backend: Any = None, **settings: Any) -> Iterator[api.Perception]:
+    """The product on a new store, optionally with `backend` in place of the one that it would load."""
+    with TemporaryDirectory() as store:
+        perception = api.Perception(Settings(store=store, **settings))
+        with mock.patch.object(api, 'load_backend', (lambda *_: backend) if backend else load_backend):
+            perception._backend()
+        yield perception

@@ -1,0 +1,171 @@
+"""The library: one object that learns, judges and finds. The CLI and the node are thin skins over it."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+from numpy.typing import NDArray
+
+from novelty_perception.boxes import WHOLE_IMAGE
+from novelty_perception.catalog import Catalog, Knowledge
+from novelty_perception.category import Category
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.features.base import ASSETS, PHOTO_PATCHES, Backend
+from novelty_perception.features.loading import load_backend
+from novelty_perception.learning.examples import ImageSource
+from novelty_perception.media.files import checked_image
+from novelty_perception.names import clean_name, name_key
+from novelty_perception.progress import Progress
+from novelty_perception.results import Box, Classification, Detection, Identification, Lesson, Verdict
+from novelty_perception.scene.detector import Detector
+from novelty_perception.settings import SPECS, Settings
+from novelty_perception.store import CategoryStore, default_store_folder
+from novelty_perception.taxonomy_file import default_parents
+from novelty_perception.teaching import Mode, Request, Teaching
+from novelty_perception.threads import ThreadBudget, serial_libraries
+
+Image = NDArray[np.uint8]
+
+STARTER_SET = ASSETS / 'starter'
+
+
+class Perception:
+    """Images are uint8 BGR arrays (height, width, 3). Failures raise NoveltyError. Any thread may call any method."""
+
+    def __init__(self, settings: Settings | None = None, progress: Progress | None = None) -> None:
+        """`progress` hears of the model's download and of categories being rebuilt for it."""
+        self.settings = settings or Settings()
+        self.store = CategoryStore(Path(self.settings.store or default_store_folder()).expanduser())
+        if not self.settings.store:
+            self.store.seed(STARTER_SET)
+        self._progress = progress or Progress()
+        self._budget = ThreadBudget()
+        self._loading = Lock()
+        self._loaded: tuple[Backend, Catalog] | None = None
+
+    @serial_libraries()
+    def load(self) -> None:
+        """Fetch and start the model and fit the SVMs now, instead of at the first image."""
+        default_parents(self.settings.taxonomy)
+        backend = self._backend()
+        backend.describe(np.zeros((28, 28, 3), np.uint8), 4, self._threads()).regions(WHOLE_IMAGE)
+        self._knowledge()
+
+    def configure(self, settings: Settings) -> None:
+        """Change any settings that are not read-only. They hold from the next call."""
+        for key, spec in SPECS.items():
+            if spec.read_only and settings.get(key) != self.settings.get(key):
+                raise NoveltyError(ErrorCode.INVALID_SETTING, f'The setting {key} cannot change while running.')
+        if settings.taxonomy != self.settings.taxonomy:
+            default_parents(settings.taxonomy)
+        self.settings = settings
+
+    @serial_libraries()
+    def learn(self, name: str, images: Sequence[ImageSource] = (), *, parent: str | None = None,
+              aliases: Sequence[str] = (), query: str | None = None, mode: Mode = 'new', meaning: int | None = None,
+              progress: Progress | None = None, share_threads: bool = False) -> Lesson:
+        """Learn from files, folders and arrays, or from the web if there are none. No other category changes.
+
+        Where the images show several things, `meaning` picks one, from 1; with no images it chooses again among
+        those stored. With `share_threads` all work runs on the caller's thread, and frames use one thread fewer.
+        """
+        if isinstance(images, str | Path) or (isinstance(images, np.ndarray) and images.ndim < 4):
+            images = [images]
+        request = Request(name, images, parent, [aliases] if isinstance(aliases, str) else aliases, query, mode, meaning)
+        teaching = Teaching(request, self.store, self.settings, progress or Progress())
+        with self._budget.borrowed() if share_threads else nullcontext():
+            threads = 1 if share_threads else self._threads()
+            lesson = teaching.finish(self._backend(), self._knowledge(threads), threads)
+            if share_threads:  # or else the next frame would wait for the SVMs
+                self._knowledge(threads)
+        return lesson
+
+    @serial_libraries()
+    def classify(self, image: Image) -> Classification:
+        """One verdict for the whole image."""
+        image, recognizer = checked_image(image), self._knowledge().recognizer
+        if recognizer is None:
+            return Classification(Verdict.BACKGROUND, None, None, 1.0, {})
+        features = self._backend().describe(image, PHOTO_PATCHES, self._threads())
+        return recognizer.classify(features.descriptors, features.regions(WHOLE_IMAGE))
+
+    @serial_libraries()
+    def identify(self, name: str, image: Image) -> Identification:
+        """"Is this A?", answered by A's codebook alone, so it does not depend on what else is known."""
+        image, category = checked_image(image), self.store.get(name)
+        codebook = self._knowledge().member(category.name).codebook
+        features = self._backend().describe(image, PHOTO_PATCHES, self._threads())
+        score = codebook.score(float(features.regions(WHOLE_IMAGE).weights[0] @ codebook.votes(features.descriptors)))
+        return Identification(category.name, score >= 0.5, score)
+
+    @serial_libraries()
+    def detect(self, image: Image, *, proposals: Sequence[Box] | None = None,
+               candidates: bool = False) -> list[Detection]:
+        """The objects in a frame, best first; or with `proposals`, a verdict for each of those boxes, in order.
+
+        `candidates` adds boxes below the threshold, once for each plausible category.
+        """
+        image = checked_image(image)
+        detector = Detector(self._backend(), self._knowledge(wait=False).recognizer, self.settings, self._threads())
+        return detector.detect(image, candidates) if proposals is None else detector.classify_boxes(image, proposals)
+
+    def where(self, name: str, image: Image) -> list[Detection]:
+        """The Known objects of this category, or of this parent's children, best first."""
+        names = {category.name for category in self._named(name) or [self.store.get(name)]}
+        return [found for found in self.detect(image) if found.verdict == Verdict.KNOWN and found.category in names]
+
+    def knows(self, name: str) -> bool:
+        """Whether this is a category, an alias or a parent."""
+        return bool(self._named(name))
+
+    def categories(self) -> tuple[Category, ...]:
+        return self.store.snapshot().categories
+
+    def problems(self) -> tuple[str, ...]:
+        """A sentence for each stored file that is not in use. Those for another model show once it is loaded."""
+        skipped = self._loaded[1].skipped() if self._loaded else ()
+        return self.store.snapshot().problems + skipped
+
+    def move(self, name: str, parent: str | None) -> Category:
+        """Give a category another parent, or none. `undo` takes it back."""
+        old = self.store.get(name)
+        own = parent is None or name_key(parent) == name_key(old.name)
+        moved = replace(old, parent=None if own else clean_name(parent or ''))
+        if moved.parent != old.parent:
+            self.store.write(moved, self.store.pictures(old.name), replacing=old)
+        return moved
+
+    def forget(self, name: str) -> None:
+        self.store.forget(name)
+
+    def undo(self) -> str:
+        """Take back the last replace, move or forget, and return the category's name."""
+        return self.store.undo()
+
+    def import_starter(self) -> tuple[str, ...]:
+        """Add those starter categories whose names are free, and return their names."""
+        return self.store.import_file(STARTER_SET, skip_existing=True)
+
+    def _named(self, name: str) -> list[Category]:
+        key, itself = name_key(name), self.store.find(name)
+        return [category for category in self.categories()
+                if category is itself or (category.parent and name_key(category.parent) == key)]
+
+    def _threads(self) -> int:
+        return self._budget.left_of(self.settings.threads)
+
+    def _backend(self) -> Backend:
+        return self._parts()[0]
+
+    def _knowledge(self, threads: int | None = None, *, wait: bool = True) -> Knowledge:
+        return self._parts()[1].current(self.settings, threads or self._threads(), wait=wait)
+
+    def _parts(self) -> tuple[Backend, Catalog]:
+        with self._loading:
+            if self._loaded is None:
+                backend = load_backend(self.settings, self._progress)
+                self._loaded = backend, Catalog(self.store, backend, self._progress)
+            return self._loaded

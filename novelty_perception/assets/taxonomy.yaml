@@ -1,0 +1,10 @@
+# Default parents of new categories. The things under one parent should look alike: see docs/method.md.
+animal: [cat, dog, dalmatian, hedgehog, elephant, horse, cow, sheep, rabbit, bear]
+appliance: [refrigerator, microwave, oven, dishwasher, washing machine, toaster]
+bag: [backpack, handbag, suitcase]
+electronics: [laptop, monitor, tv, keyboard, computer mouse, cell phone, tablet, remote control, printer]
+food: [apple, banana, lemon, pear, tomato, cake, pizza, sandwich, bread]
+furniture: [chair, stool, armchair, sofa, bench, table, desk]
+tableware: [mug, cup, wine glass, bottle, bowl, plate, jug, teapot]
+tool: [scissors, stapler, drill, hammer, screwdriver, pliers, wrench]
+vehicle: [car, bus, truck, van, fire truck, school bus, forklift, bicycle, motorcycle, motorbike, scooter]

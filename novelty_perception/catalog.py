@@ -1,0 +1,109 @@
+"""Keeps a recognizer in step with the store, refitting only what a change touches."""
+
+import logging
+from dataclasses import dataclass, replace
+from threading import Lock
+
+from novelty_perception.category import Category
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.features.base import Backend
+from novelty_perception.learning.examples import Picture
+from novelty_perception.learning.learner import Learner
+from novelty_perception.names import name_key
+from novelty_perception.progress import Progress
+from novelty_perception.recognition.category_model import CategoryModel
+from novelty_perception.recognition.recognizer import Member, Recognizer
+from novelty_perception.recognition.schemes import Child, Scheme
+from novelty_perception.settings import Settings
+from novelty_perception.store import CategoryStore, Snapshot
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """The store at one moment, ready for use."""
+
+    snapshot: Snapshot
+    settings: Settings
+    members: dict[Category, Member | str]  # each stored category, or the sentence that says why it is unusable
+    recognizer: Recognizer | None  # None while there is no usable category
+
+    def member(self, name: str) -> Member:
+        """By its exact stored name."""
+        member = next((member for category, member in self.members.items() if category.name == name),
+                      f'The category {name!r} was forgotten just now.')
+        if isinstance(member, str):
+            raise NoveltyError(ErrorCode.INVALID_CATEGORY_FILE, member)
+        return member
+
+
+class Catalog:
+    def __init__(self, store: CategoryStore, backend: Backend, progress: Progress) -> None:
+        self._store, self._backend, self._progress = store, backend, progress
+        self._lock = Lock()
+        self._knowledge: Knowledge | None = None
+
+    def current(self, settings: Settings, threads: int, *, wait: bool = True) -> Knowledge:
+        """Without `wait`, the previous state serves while another thread refits, so that frames keep coming."""
+        previous = self._knowledge
+        if previous and not wait and self._lock.locked():
+            return previous
+        with self._lock:
+            known, snapshot = self._knowledge, self._store.snapshot()
+            if known is None or known.snapshot is not snapshot or known.settings != settings:
+                known = self._knowledge = self._fit(snapshot, settings, threads, known)
+            return known
+
+    def skipped(self) -> tuple[str, ...]:
+        """Why each unusable category was left out of the last fit."""
+        members = self._knowledge.members.values() if self._knowledge else ()
+        return tuple(member for member in members if isinstance(member, str))
+
+    def _fit(self, snapshot: Snapshot, settings: Settings, threads: int, before: Knowledge | None) -> Knowledge:
+        earlier = before.members if before else {}
+        members = {category: earlier.get(category) or self._member(category, threads)
+                   for category in snapshot.categories}
+        usable = [member for member in members.values() if isinstance(member, Member)]
+        if not usable:
+            return Knowledge(snapshot, settings, members, None)
+        scheme = Scheme(settings.scheme, self._backend.background.embeddings, self._backend.kinship,
+                        sensitivity=settings.sensitivity, calibrated=settings.thresholds == 'calibrated',
+                        reject_background=settings.reject_background)
+        scheme.fit([member.child for member in usable], reuse=before and before.recognizer and before.recognizer.scheme)
+        return Knowledge(snapshot, settings, members, Recognizer(usable, scheme))
+
+    def _member(self, category: Category, threads: int) -> Member | str:
+        try:
+            current = category.model_id == self._backend.model_id
+            model = CategoryModel.from_arrays(
+                (category if current else self._rebuilt(category, threads)).arrays, self._backend.background)
+        except NoveltyError as error:
+            if error.code == ErrorCode.CANCELLED:
+                raise
+            return f'The category {category.name!r} is skipped. {error}'
+        parent = category.parent or category.name
+        return Member(category.name, parent, category.parent is not None, model.codebook,
+                      Child(name_key(parent), model.embeddings))
+
+    def _rebuilt(self, category: Category, threads: int) -> Category:
+        """The category under this feature model, from its stored pictures."""
+        pictures = list(map(Picture, category.examples, self._store.pictures(category.name)))
+        present = [bool(picture.jpeg) for picture in pictures if not picture.example.dropped]
+        if not any(present):
+            raise NoveltyError(
+                ErrorCode.INVALID_CATEGORY_FILE,
+                f'It was made for the model {category.model_id} and holds no pictures to rebuild it from.')
+        model = Learner(self._backend, threads, self._progress).fit(pictures)
+        rebuilt = replace(category, model_id=self._backend.model_id, arrays=model.to_arrays())
+        # Only an upgrade is saved: a program with another back end may be using the same file.
+        if all(present) and _family(category.model_id) == _family(rebuilt.model_id):
+            try:
+                self._store.write(rebuilt, [picture.jpeg for picture in pictures], replacing=category, undoable=False)
+            except NoveltyError as error:
+                _log.warning('The rebuilt category %r was not saved. %s', category.name, error)
+        return rebuilt
+
+
+def _family(model_id: str) -> str:
+    return model_id.partition('-')[0]

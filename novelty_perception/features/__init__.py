@@ -1,0 +1,1 @@
+"""An image to local descriptors, boxes and region embeddings, behind one interface."""

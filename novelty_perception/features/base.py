@@ -1,0 +1,78 @@
+"""What every feature back end offers. Boxes here are fractions of the image."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from novelty_perception.boxes import Boxes
+from novelty_perception.vectors import Vectors
+
+ASSETS = Path(__file__).parents[1] / 'assets'
+PHOTO_PATCHES = 256  # the detail at which examples and whole images are read
+
+
+@dataclass(frozen=True)
+class Regions:
+    """k boxes of one image."""
+
+    embeddings: Vectors  # (k, D), unit length
+    weights: NDArray[np.float32]  # (k, n): each descriptor's part in the region; a row sums to 1, or to 0 if empty
+
+
+class Features(Protocol):
+    """One image, read once."""
+
+    @property
+    def descriptors(self) -> Vectors:
+        """(n, d) local descriptors, compared by Euclidean distance. A blank image may have none."""
+
+    @property
+    def centres(self) -> NDArray[np.float32]:
+        """(n, 2) x, y of each descriptor."""
+
+    def propose(self, most: int) -> tuple[Boxes, NDArray[np.float32]]:
+        """Up to `most` boxes that may hold a thing of any kind, and their objectness from 0 to 1."""
+
+    def regions(self, boxes: Boxes) -> Regions:
+        """One pooling serves examples, whole images and boxes, so that thresholds hold for all of them."""
+
+
+@dataclass(frozen=True)
+class Background:
+    """What images of nothing in particular look like: the negatives that users do not have to collect."""
+
+    embeddings: Vectors  # (images, D)
+    descriptors: Vectors  # (some images, per image, d), drawn by their weight in the whole image
+
+
+class Backend(Protocol):
+    @property
+    def model_id(self) -> str:
+        """Changes whenever stored descriptors or embeddings would no longer match."""
+
+    @property
+    def background(self) -> Background: ...
+
+    @property
+    def codebook_sizes(self) -> tuple[int, ...]:
+        """The numbers of words worth trying, ascending."""
+
+    @property
+    def kinship(self) -> float:
+        """The usual cosine between the embeddings of two photos of one category: the prior when examples are few."""
+
+    def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> Features:
+        """Read a BGR image (H, W, 3), scaled to the area of about `patches` squares of 14 pixels."""
+
+
+def load_asset(path: Path) -> tuple[Mapping[str, NDArray[Any]], str]:
+    """A shipped file's arrays as float32, and a short digest of it for the model id."""
+    content = path.read_bytes()
+    arrays = {name: array.astype(np.float32) for name, array in safetensors.numpy.load(content).items()}
+    return arrays, hashlib.sha256(content).hexdigest()[:12]

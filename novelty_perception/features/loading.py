@@ -1,0 +1,21 @@
+"""The back end that the settings ask for."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from novelty_perception.features.backbone import Backbone
+from novelty_perception.features.base import Backend
+from novelty_perception.features.box_head import BoxHead
+from novelty_perception.features.dinov2 import Dinov2
+from novelty_perception.features.weights import load_weights, weights_file
+from novelty_perception.progress import Progress
+from novelty_perception.settings import Settings
+
+
+def load_backend(settings: Settings, progress: Progress) -> Backend:
+    return _dinov2(weights_file(settings.model_dir, progress), settings.provider)
+
+
+@lru_cache(maxsize=1)  # a back end holds no state of a store, so a process needs it once
+def _dinov2(weights: Path, provider: str) -> Dinov2:
+    return Dinov2(Backbone(load_weights(weights), provider), BoxHead(provider=provider))

@@ -1,0 +1,50 @@
+"""Running an ONNX model politely: a set number of threads, none of them spinning."""
+
+from collections.abc import Callable, Mapping, Sequence
+from threading import Lock
+from typing import Any
+
+import onnxruntime
+from numpy.typing import NDArray
+
+from novelty_perception.errors import ErrorCode, NoveltyError
+
+CPU = 'CPUExecutionProvider'
+_SESSIONS_KEPT = 3  # frames alone, frames beside learning, and learning
+
+
+class OnnxModel:
+    """One model with a session per thread count. With one thread it runs on the caller's, at the caller's priority."""
+
+    def __init__(self, build: Callable[[], bytes], provider: str) -> None:
+        available = onnxruntime.get_available_providers()
+        if provider not in available:
+            raise NoveltyError(
+                ErrorCode.INVALID_SETTING,
+                f'The provider {provider} is not in this ONNX Runtime, which has {", ".join(available)}.')
+        self._model = build()
+        self._provider = provider
+        self._sessions: dict[int, onnxruntime.InferenceSession] = {}
+        self._lock = Lock()
+
+    def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Sequence[str], threads: int) -> list[NDArray[Any]]:
+        return list(self._session(threads).run(list(outputs), dict(inputs)))
+
+    def _session(self, threads: int) -> onnxruntime.InferenceSession:
+        with self._lock:
+            self._sessions[threads] = self._sessions.pop(threads, None) or self._open(threads)
+            if len(self._sessions) > _SESSIONS_KEPT:
+                del self._sessions[next(iter(self._sessions))]
+            return self._sessions[threads]
+
+    def _open(self, threads: int) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.inter_op_num_threads = 1
+        options.add_session_config_entry('session.intra_op.allow_spinning', '0')
+        options.enable_mem_pattern = False  # a pattern is kept for every input size, and photos come in many
+        session = onnxruntime.InferenceSession(self._model, options, providers=[self._provider])
+        if session.get_providers()[0] != self._provider:
+            raise NoveltyError(
+                ErrorCode.INVALID_SETTING, f'The provider {self._provider} could not start; check its drivers.')
+        return session

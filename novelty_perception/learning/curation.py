@@ -1,0 +1,64 @@
+"""Which of the offered images to learn from: not repeats, not false images, and one meaning of the name only."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from novelty_perception.vectors import Vectors, unit
+
+FEWEST_TO_JUDGE = 6  # among fewer images there is no telling which is the odd one
+_SAME_PICTURE = 0.985  # correlation of two small thumbnails
+_OF_TYPICAL = 0.5  # a member is at least this like its group, relative to the median member
+_SECOND_MEANING_SHARE = 0.2
+_RELATED = 0.45  # groups whose means have this cosine show one kind of thing in two ways
+
+
+def repeats(images: Sequence[NDArray[np.uint8]]) -> NDArray[np.bool_]:
+    """Which BGR images show an earlier one again, at any size or quality."""
+    small = np.array([cv2.resize(image, (24, 24), interpolation=cv2.INTER_AREA) for image in images], np.float32)
+    # Edges, because photos of different things on one plain ground correlate well in their brightness.
+    edges = unit(np.hstack([np.diff(small, axis=axis).reshape(len(images), -1) for axis in (1, 2)]))
+    return np.asarray(np.tril(edges @ edges.T >= _SAME_PICTURE, -1).any(axis=1))
+
+
+def meanings(embeddings: Vectors, kinship: float) -> list[NDArray[np.intp]]:
+    """Groups of images that each show one kind of thing, largest first. An image in no group is false.
+
+    `kinship` is the usual cosine between two photos of one category.
+    """
+    groups: list[NDArray[np.intp]] = []
+    left = np.arange(len(embeddings))
+    fewest = max(3, round(_SECOND_MEANING_SHARE * len(embeddings)))
+    while len(left) >= fewest:
+        group = left[_densest_group(embeddings[left], fewest)]
+        if len(group) < fewest or _cohesion(embeddings[group]) < 0.45 * kinship:
+            break
+        left = np.setdiff1d(left, group)
+        likeness = [unit(embeddings[group].mean(axis=0)) @ unit(embeddings[other].mean(axis=0)) for other in groups]
+        if likeness and max(likeness) >= _RELATED:
+            group = np.union1d(group, groups.pop(int(np.argmax(likeness))))
+        groups.append(group)
+    return sorted(groups, key=lambda group: (-len(group), group[0]))
+
+
+def _densest_group(embeddings: Vectors, core: int) -> NDArray[np.intp]:
+    """Grown from the tightest `core` images, so that false ones never shape the mean that judges them."""
+    likeness = embeddings @ embeddings.T
+    neighbours = np.argsort(-likeness, axis=1, kind='stable')[:, :core]
+    members = np.zeros(len(embeddings), bool)
+    members[neighbours[np.take_along_axis(likeness, neighbours, axis=1).sum(axis=1).argmax()]] = True
+    for _ in range(10):
+        others = unit(embeddings[members].sum(axis=0) - embeddings * members[:, None])
+        fit = np.einsum('ij,ij->i', others, embeddings)
+        members, before = fit >= _OF_TYPICAL * np.median(fit[members]), members
+        if (members == before).all() or not members.any():
+            break
+    return np.flatnonzero(members)
+
+
+def _cohesion(embeddings: Vectors) -> float:
+    """The mean cosine between different members."""
+    count = len(embeddings)
+    return float((np.square(embeddings.sum(axis=0)).sum() - count) / (count * (count - 1)))

@@ -1,0 +1,96 @@
+"""Pictures to a category's model. The result depends on nothing but them and the shipped background."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from novelty_perception.boxes import WHOLE_IMAGE
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.features.base import PHOTO_PATCHES, Backend
+from novelty_perception.learning import curation
+from novelty_perception.learning.codebook_fitting import Sample, fit_codebook
+from novelty_perception.learning.examples import Picture
+from novelty_perception.recognition.category_model import CategoryModel
+from novelty_perception.progress import Progress
+from novelty_perception.vectors import Vectors, unit
+
+REPEAT, BLANK, FALSE_IMAGE = 'a repeat', 'blank', 'unlike the others'
+_LEAST_CONTRAST = 2.0  # standard deviation in grey levels
+_ENOUGH_VIEWS = 4
+
+
+@dataclass(frozen=True)
+class Curated:
+    pictures: list[Picture]  # each marked as kept or dropped
+    meanings: tuple[int, ...]  # how many images each meaning has, largest first; empty if they share nothing
+    meaning: int  # the one that was kept, from 1
+
+
+class Learner:
+    """One lesson. Each picture is read once, however often it is looked at."""
+
+    def __init__(self, backend: Backend, threads: int, progress: Progress) -> None:
+        self._backend, self._threads, self._progress = backend, threads, progress
+        self._read: dict[bytes, tuple[Sample, Vectors]] = {}
+
+    def curate(self, pictures: Sequence[Picture], *, earlier: Sequence[Picture] = (), meaning: int | None = None,
+               family: Vectors | None = None) -> Curated:
+        """Drop repeats, blanks and false images, and keep one meaning.
+
+        That is `meaning` if given; else the one most like `family`, a unit embedding; else the largest.
+        """
+        repeated = curation.repeats([picture.pixels for picture in (*earlier, *pictures)])[len(earlier):]
+        reasons = [REPEAT if repeat else BLANK if picture.pixels.std(axis=(0, 1)).max() < _LEAST_CONTRAST else None
+                   for picture, repeat in zip(pictures, repeated, strict=True)]
+        fresh = [index for index, reason in enumerate(reasons) if reason is None]
+        embeddings = np.array([embedding for _, embedding in self._describe([pictures[index] for index in fresh])])
+        groups = ([np.arange(len(fresh))] if len(fresh) < curation.FEWEST_TO_JUDGE
+                  else curation.meanings(embeddings, self._backend.kinship))
+        if meaning is None:
+            meaning = 1
+            if family is not None and len(groups) > 1:
+                meaning += int(np.argmax([unit(embeddings[group].mean(axis=0)) @ family for group in groups]))
+        elif not 1 <= meaning <= max(1, len(groups)):
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                               f'There is no meaning {meaning}: the images show {max(1, len(groups))}.')
+        number_of = {fresh[member]: number for number, group in enumerate(groups, 1) for member in group}
+        for index in fresh if groups else ():
+            if number_of.get(index) != meaning:
+                reasons[index] = f'meaning {number_of[index]}' if index in number_of else FALSE_IMAGE
+        return Curated(list(map(Picture.dropped, pictures, reasons)), tuple(map(len, groups)), meaning)
+
+    def fit(self, pictures: Sequence[Picture]) -> CategoryModel:
+        """The model of those pictures that are marked as kept."""
+        kept = [picture for picture in pictures if picture.jpeg and not picture.example.dropped]
+        described = self._describe(kept)
+        samples = [sample for sample, _ in described]
+        if len(kept) < _ENOUGH_VIEWS:  # the radius needs something to hold out
+            samples += [self._look(view)[0] for picture in kept for view in _other_views(picture.pixels)]
+        samples = [sample for sample in samples if len(sample.descriptors)]
+        if len(samples) < 2:
+            raise NoveltyError(ErrorCode.TOO_FEW_IMAGES, 'There is no image with anything on it to learn from.')
+        self._progress.step('fitting', 0, 1)
+        codebook = fit_codebook(samples, self._backend.background.descriptors, self._backend.codebook_sizes)
+        self._progress.step('fitting', 1, 1)
+        return CategoryModel(codebook, np.array([embedding for _, embedding in described]))
+
+    def _describe(self, pictures: Sequence[Picture]) -> list[tuple[Sample, Vectors]]:
+        unread = [picture for picture in pictures if picture.jpeg not in self._read]
+        for done, picture in enumerate(unread, 1):
+            self._read[picture.jpeg] = self._look(picture.pixels)
+            self._progress.step('describing', done, len(unread))
+        return [self._read[picture.jpeg] for picture in pictures]
+
+    def _look(self, image: NDArray[np.uint8], patches: int = PHOTO_PATCHES) -> tuple[Sample, Vectors]:
+        features = self._backend.describe(image, patches, self._threads)
+        whole = features.regions(WHOLE_IMAGE)
+        return Sample(features.descriptors, whole.weights[0]), whole.embeddings[0]
+
+
+def _other_views(image: NDArray[np.uint8]) -> list[NDArray[np.uint8]]:
+    """Mirrored, nearer, and from afar."""
+    height, width = image.shape[:2]
+    views = image[:, ::-1], image[height // 6:height - height // 6, width // 6:width - width // 6], image[::4, ::4]
+    return [np.ascontiguousarray(view) for view in views]

@@ -1,0 +1,1 @@
+"""Codebooks, SVM schemes and their calibration: arrays in, scores out."""

@@ -1,0 +1,34 @@
+"""Taxonomies that follow appearance: Unknown is only found under a parent whose children look alike."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from novelty_perception.recognition.recognizer import Member
+from novelty_perception.vectors import Vectors, unit
+
+_SIBLING_LIKENESS = 0.35  # the least mean cosine between siblings' means, as a share of the back end's kinship
+
+
+def visual_groups(means: Vectors, kinship: float, count: int | None = None) -> list[list[int]]:
+    """Indices of the categories, by their unit means (n, D), in `count` groups or in as many as they fall into."""
+    if len(means) < 2:
+        return [[index] for index in range(len(means))]
+    tree = linkage(means, method='average', metric='cosine').clip(0)
+    labels = fcluster(tree, count, 'maxclust') if count else fcluster(tree, 1 - _SIBLING_LIKENESS * kinship, 'distance')
+    return sorted(np.flatnonzero(labels == label).tolist() for label in np.unique(labels))
+
+
+def suggest_parent(embeddings: Vectors, members: Sequence[Member], kinship: float) -> str | None:
+    """The parent whose children these examples resemble most, if they resemble any enough."""
+    mean = unit(embeddings.mean(axis=0))
+    families: dict[str, list[Member]] = defaultdict(list)
+    for member in members:
+        if member.has_parent:
+            families[member.child.parent].append(member)
+    likeness = {kin[0].parent: float(np.mean([member.child.mean @ mean for member in kin]))
+                for kin in families.values()}
+    best = max(likeness, key=likeness.__getitem__, default=None)
+    return best if best and likeness[best] >= _SIBLING_LIKENESS * kinship else None

@@ -1,0 +1,1 @@
+"""A frame to objects: boxes, verdicts and tracks."""

@@ -1,0 +1,27 @@
+"""Small operations on rows of vectors."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+
+
+def unit(vectors: Vectors) -> Vectors:
+    """Each row scaled to length one; a row of zeros stays as it is."""
+    return vectors / np.maximum(np.sqrt(np.einsum('...i,...i', vectors, vectors))[..., None], np.float32(1e-12))
+
+
+def distances(first: Vectors, second: Vectors) -> NDArray[np.float32]:
+    """Euclidean distance of every pair of rows, (len(first), len(second))."""
+    squares = np.einsum('ij,ij->i', first, first)[:, None] + np.einsum('ij,ij->i', second, second)
+    return np.sqrt(np.maximum(squares - 2 * (first @ second.T), 0))
+
+
+def spread_evenly(count: int, most: int) -> NDArray[np.intp]:
+    """Indices of at most `most` of `count` items, at even steps."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def squash(margin: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The logistic function: a margin to a score from 0 to 1, with 0.5 at the boundary."""
+    return 0.5 + 0.5 * np.tanh(margin / 2)

@@ -1,0 +1,59 @@
+"""Rebuild a shipped background model from the `background` images of the benchmark data."""
+
+import argparse
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from benchmarks.data import photos, splits
+from novelty_perception.boxes import WHOLE_IMAGE
+from novelty_perception.features import dinov2
+from novelty_perception.features.backbone import Backbone
+from novelty_perception.features.base import PHOTO_PATCHES, Features
+from novelty_perception.features.box_head import BoxHead
+from novelty_perception.features.weights import load_weights, weights_file
+from novelty_perception.media.files import read_image
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def sampled(described: Iterable[Features], per_image: int, every: int) -> Arrays:
+    """Each image's embedding, and descriptors of each `every`-th. They are directions, so int8 needs no scale."""
+    random = np.random.default_rng(0)
+    embeddings, descriptors = [], []
+    for index, features in enumerate(described):
+        whole = features.regions(WHOLE_IMAGE)
+        embeddings.append(whole.embeddings[0])
+        if index % every == 0 and len(features.descriptors) >= per_image:
+            chances = whole.weights[0].astype(float)
+            drawn = random.choice(len(chances), per_image, replace=False, p=chances / chances.sum())
+            descriptors.append(features.descriptors[drawn])
+    rows = {'embeddings': np.array(embeddings), 'descriptors': np.array(descriptors)}
+    return {name: np.rint(127 * array / np.abs(array).max(axis=-1, keepdims=True)).astype(np.int8)
+            for name, array in rows.items()}
+
+
+def build_dinov2() -> None:
+    backbone, head = Backbone(load_weights(weights_file())), BoxHead()
+    all_tokens = [backbone(read_image(path), PHOTO_PATCHES, 2) for path in tqdm(photos(splits()['background']))]
+    patches = np.vstack([tokens.patches.reshape(-1, tokens.patches.shape[2]) for tokens in all_tokens])
+    summaries = [backbone.class_tokens(tokens, np.ones((1, tokens.patches[..., 0].size), np.float32), 2)[0]
+                 for tokens in all_tokens]
+    variances, axes = np.linalg.eigh(np.cov(patches.T))
+    whitening = axes / np.sqrt(variances + variances.mean())  # full whitening would magnify the int8 noise
+    space = dinov2.TokenSpace(patches.mean(axis=0), np.mean(summaries, axis=0),
+                              np.ascontiguousarray(whitening, np.float32))
+    described = (dinov2.Dinov2Features(tokens, space, backbone, head, 2) for tokens in all_tokens)
+    safetensors.numpy.save_file(vars(space) | sampled(described, per_image=16, every=2), dinov2.BACKGROUND_FILE)
+
+
+BUILDERS = {'dinov2': build_dinov2}
+
+if __name__ == '__main__':
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('features', choices=BUILDERS)
+    BUILDERS[parser.parse_args().features]()
