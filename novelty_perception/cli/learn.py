@@ -16,6 +16,8 @@ def _arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--alias', metavar='NAME', dest='aliases', action='append', default=[],
                         help='another name for it; may be repeated')
     parser.add_argument('--query', metavar='TEXT', help='what to search the web for, in place of NAME')
+    parser.add_argument('--meaning', metavar='N', type=int,
+                        help='which kind of thing to keep, from 1, where the images show several')
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument('--replace', dest='mode', action='store_const', const='replace', default='new',
                        help='start the category afresh')
@@ -26,7 +28,8 @@ def _arguments(parser: ArgumentParser) -> None:
 def _learn(call: Invocation) -> int:
     arguments = call.arguments
     lesson = call.perception.learn(arguments.name, arguments.paths, parent=arguments.parent, aliases=arguments.aliases,
-                                   query=arguments.query, mode=arguments.mode, progress=call.console.progress)
+                                   query=arguments.query, mode=arguments.mode, meaning=arguments.meaning,
+                                   progress=call.console.progress)
     call.console.end_progress()
     for note in lesson.notes:
         call.console.warn(note)

@@ -39,7 +39,8 @@ def detection_records(detections: Sequence[Detection]) -> list[Record]:
 
 def lesson_record(lesson: Lesson) -> Record:
     return {'category': lesson.category.name, 'parent': lesson.category.parent, 'kept': lesson.kept,
-            'dropped': lesson.dropped, 'seconds': round(lesson.seconds, 2), 'notes': lesson.notes}
+            'dropped': lesson.dropped, 'seconds': round(lesson.seconds, 2), 'notes': lesson.notes,
+            'meanings': lesson.meanings, 'suggested_parent': lesson.suggested_parent}
 
 
 def describe_verdict(result: Classification | Detection) -> str:
