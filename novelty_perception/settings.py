@@ -40,7 +40,9 @@ class Settings:
         '', 'Folder of learned categories. Empty means the default store, which begins with the starter set.',
         read_only=True)
     taxonomy: str = _setting('', 'YAML file of default parents for new categories. Empty means the built-in one.')
-    features: str = _setting('dinov2', 'Feature back end.', choices=('dinov2',), read_only=True)
+    features: str = _setting(
+        'dinov2', "Feature back end. sift is the papers' own: it needs no download, and is far less accurate.",
+        choices=('dinov2', 'sift'), read_only=True)
     model_dir: str = _setting(
         '', "Folder that holds DINOv2's model.safetensors, for a robot with no network. Empty means download once.",
         read_only=True)

@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
+from sklearn.decomposition import PCA
+from sklearn.mixture import GaussianMixture
 from tqdm import tqdm
 
 from benchmarks.data import photos, splits
 from novelty_perception.boxes import WHOLE_IMAGE
-from novelty_perception.features import dinov2
+from novelty_perception.features import dinov2, sift
 from novelty_perception.features.backbone import Backbone
 from novelty_perception.features.base import PHOTO_PATCHES, Features
 from novelty_perception.features.box_head import BoxHead
+from novelty_perception.features.fisher import SKETCH_LENGTH, Vocabulary, sketch
+from novelty_perception.features.phow import phow
 from novelty_perception.features.weights import load_weights, weights_file
 from novelty_perception.media.files import read_image
 
@@ -51,7 +55,28 @@ def build_dinov2() -> None:
     safetensors.numpy.save_file(vars(space) | sampled(described, per_image=16, every=2), dinov2.BACKGROUND_FILE)
 
 
-BUILDERS = {'dinov2': build_dinov2}
+def fit_vocabulary(greys: Iterable[NDArray[np.uint8]], per_image: int) -> Vocabulary:
+    """Coppi et al.'s 80 components and 256 Gaussians, from a sample of each image's PHOW descriptors."""
+    random = np.random.default_rng(0)
+    pool = np.vstack([random.permutation(phow(grey)[0])[:per_image].copy() for grey in greys])
+    pca = PCA(80, svd_solver='full').fit(pool)
+    mixture = GaussianMixture(256, covariance_type='diag', reg_covar=1e-5, tol=0.03, init_params='k-means++',
+                              random_state=0).fit(pca.transform(pool))
+    arrays = pca.mean_, pca.components_.T, mixture.weights_, mixture.means_, mixture.covariances_
+    return Vocabulary(*(np.ascontiguousarray(array, np.float32) for array in arrays))
+
+
+def build_sift() -> None:
+    greys = [sift.scaled_grey(read_image(path), PHOTO_PATCHES) for path in photos(splits()['background'])]
+    vocabulary = fit_vocabulary(tqdm(greys), per_image=200)
+    uncentred = (sift.SiftFeatures(grey, vocabulary, np.zeros(SKETCH_LENGTH, np.float32)) for grey in tqdm(greys))
+    mean = np.mean([sketch(features.fisher_vector(WHOLE_IMAGE[0])) for features in uncentred], axis=0)
+    described = (sift.SiftFeatures(grey, vocabulary, mean) for grey in tqdm(greys))
+    arrays = vars(vocabulary) | {'mean_sketch': mean} | sampled(described, per_image=96, every=3)
+    sift.BACKGROUND_FILE.write_bytes(safetensors.numpy.save(arrays))  # save_file would make it private to its owner
+
+
+BUILDERS = {'dinov2': build_dinov2, 'sift': build_sift}
 
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)

@@ -7,12 +7,15 @@ from novelty_perception.features.backbone import Backbone
 from novelty_perception.features.base import Backend
 from novelty_perception.features.box_head import BoxHead
 from novelty_perception.features.dinov2 import Dinov2
+from novelty_perception.features.sift import Sift
 from novelty_perception.features.weights import load_weights, weights_file
 from novelty_perception.progress import Progress
 from novelty_perception.settings import Settings
 
 
 def load_backend(settings: Settings, progress: Progress) -> Backend:
+    if settings.features == 'sift':
+        return Sift()
     return _dinov2(weights_file(settings.model_dir, progress), settings.provider)
 
 
