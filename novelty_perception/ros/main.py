@@ -1,0 +1,68 @@
+"""The `novelty_node` process: start, spin, and leave promptly on a signal."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from threading import Thread
+from typing import NoReturn
+
+from novelty_perception.errors import NoveltyError
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def main() -> NoReturn:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _interrupt)
+    try:
+        status = _serve()
+    except KeyboardInterrupt:
+        status = 0
+    except NoveltyError as error:
+        print(error, file=sys.stderr)
+        status = 2
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # A normal exit would wait for any thread that is stuck in a download. The store's writes are atomic.
+    os._exit(status)
+
+
+def _interrupt(*_: object) -> None:
+    # Ctrl-C under `ros2 launch` arrives twice, and the second must not cut the shutdown short.
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _serve() -> int:
+    """Returns only if the executor dies; a signal leaves through KeyboardInterrupt."""
+    # Imported here, because importing takes seconds and a signal may come meanwhile.
+    import rclpy
+    from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    from novelty_perception.ros.node import NoveltyNode
+
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = NoveltyNode()
+    # Slow work has threads of its own, and rclpy's multi-threaded executor burns CPU while it waits for them.
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+
+    def spin() -> None:
+        node.autostart()
+        with suppress(ExternalShutdownException):
+            executor.spin()
+
+    # Off the main thread, which must hear a signal even while configuring downloads the model.
+    spinner = Thread(target=spin, name='executor', daemon=True)
+    spinner.start()
+    try:
+        spinner.join()
+    finally:
+        node.cancel_work(timeout=0.7)
+        if executor.shutdown(timeout_sec=0.3):
+            node.destroy_node()
+        rclpy.shutdown()
+    return 1

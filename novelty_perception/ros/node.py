@@ -1,0 +1,140 @@
+"""The lifecycle node: configuring loads the model and the store, and activating starts the frames."""
+
+import time
+import traceback
+from threading import Event
+
+from lifecycle_msgs.srv import ChangeState
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+
+from novelty_perception.api import Perception
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.progress import Progress
+from novelty_perception.ros.conversions import ros_text
+from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Health, publish_diagnostics
+from novelty_perception.ros.parameters import Parameters
+from novelty_perception.ros.pipeline import Outputs, Pipeline
+from novelty_perception.ros.services import Activation, Services
+from novelty_perception.settings import Settings
+
+
+class NoveltyNode(LifecycleNode):
+    def __init__(self) -> None:
+        super().__init__('novelty')
+        self._perception: Perception | None = None
+        self._activation: Activation | None = None
+        self._configure_failure = ''
+        self._exiting = Event()
+        self._settings_source = Parameters(self, self._apply_settings)
+        self._outputs = Outputs.of(self)
+        self._requests = Services(self, self._current_activation)
+        publish_diagnostics(self, self._health)
+        self._refuse_impossible_transitions()
+
+    def autostart(self) -> None:
+        if self._settings_source.settings.autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
+            self.trigger_activate()
+
+    def cancel_work(self, timeout: float) -> None:
+        """Before the process exits: stop all work, and give callers `timeout` seconds to hear so. Any thread."""
+        self._exiting.set()
+        if activation := self._activation:
+            activation.ended.set()
+            activation.pipeline.worker.stop()
+        deadline = time.monotonic() + timeout
+        while self._requests.unanswered and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            perception = Perception(self._settings_source.settings, progress=Progress(self._log_step, self._exiting))
+            perception.load()
+            perception.categories()
+        except Exception as error:  # rclpy would swallow it without a word
+            expected = isinstance(error, NoveltyError)
+            self._configure_failure = ros_text(f'Configuring failed: {error if expected else repr(error)}')
+            self.get_logger().error(self._configure_failure if expected else ros_text(traceback.format_exc()))
+            return TransitionCallbackReturn.FAILURE
+        self._perception, self._configure_failure = perception, ''
+        return super().on_configure(state)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._perception
+        self._activation = Activation(self._perception, Pipeline(self, self._perception, self._outputs))
+        self.get_logger().info(f'Active, and listening to {self._activation.pipeline.camera.topic}.')
+        return super().on_activate(state)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._end_activation()
+        return super().on_deactivate(state)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._release()
+        return super().on_cleanup(state)
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._release()
+        return super().on_shutdown(state)
+
+    def on_error(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._release()
+        return super().on_error(state)
+
+    def _end_activation(self) -> None:
+        activation, self._activation = self._activation, None
+        if activation:
+            activation.ended.set()
+            activation.pipeline.close()
+
+    def _release(self) -> None:
+        self._end_activation()
+        self._perception = None
+
+    def _refuse_impossible_transitions(self) -> None:
+        """rclpy raises out of the executor when it is asked, by id, for a transition that this state lacks."""
+        change_state = self._service_change_state.callback
+
+        def checked(request: ChangeState.Request, response: ChangeState.Response) -> ChangeState.Response:
+            possible = [transition[0] for transition in self._state_machine.available_transitions]
+            if request.transition.label or request.transition.id in possible:
+                return change_state(request, response)
+            self.get_logger().warning(f'There is no transition {request.transition.id} from {self._state_name()}.')
+            return ChangeState.Response(success=False)
+
+        self._service_change_state.callback = checked
+
+    def _apply_settings(self, settings: Settings) -> None:
+        if self._perception:
+            self._perception.configure(settings)
+        if self._activation:
+            self._activation.pipeline.worker.set_max_rate(settings.max_rate)
+
+    def _current_activation(self) -> Activation:
+        if not self._activation:
+            raise NoveltyError(ErrorCode.NOT_ACTIVE, self._why_inactive())
+        return self._activation
+
+    def _state_name(self) -> str:
+        return str(self._state_machine.current_state[1])
+
+    def _why_inactive(self) -> str:
+        return self._configure_failure or f'The node is {self._state_name()}, not active.'
+
+    def _log_step(self, stage: str, done: int, total: int) -> None:
+        self.get_logger().info(f'{stage.capitalize()}: {done / max(total, 1):.0%}', throttle_duration_sec=2)
+
+    def _health(self) -> dict[str, Health]:
+        if not self._activation:
+            return {'node': Health(ERROR if self._configure_failure else WARN, self._why_inactive())}
+        values = {'learning': self._requests.learning, 'unanswered requests': str(self._requests.unanswered)}
+        return {'node': Health(OK, 'The node is active.', values), 'camera': self._activation.pipeline.health(),
+                'store': _store_health(self._activation.perception)}
+
+
+def _store_health(perception: Perception) -> Health:
+    try:
+        values = {'categories': str(len(perception.categories()))}
+        problems = perception.problems()
+    except NoveltyError as error:
+        return Health(ERROR, str(error))
+    return Health(WARN, ' '.join(problems), values) if problems else Health(OK, 'The store is in order.', values)

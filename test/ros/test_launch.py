@@ -1,0 +1,49 @@
+import signal
+import sys
+
+import pytest
+from rcl_interfaces.srv import GetParameters
+from support.ros_harness import RunningNode, frame_of, known_names, new_namespace
+
+pytest.importorskip('launch_ros', reason='launch_ros comes only with a full ROS installation')
+
+# What `ros2 launch` does, without needing the ros2 command.
+LAUNCH = """
+import sys
+from ament_index_python import get_package_share_path
+from launch import LaunchDescription, LaunchService
+from launch.actions import IncludeLaunchDescription
+from launch.launch_description_sources import AnyLaunchDescriptionSource
+
+source = AnyLaunchDescriptionSource(str(get_package_share_path('novelty_perception') / 'launch' / sys.argv[1]))
+arguments = [argument.split(':=') for argument in sys.argv[2:]]
+service = LaunchService(noninteractive=True)
+service.include_launch_description(LaunchDescription([IncludeLaunchDescription(source, launch_arguments=arguments)]))
+sys.exit(service.run())
+"""
+
+pytestmark = pytest.mark.parametrize('file', ['novelty.launch.py', 'novelty.launch.xml'])
+
+
+def launched(folder, file, settings=None, **arguments):
+    namespace = new_namespace()
+    command = [sys.executable, '-P', '-c', LAUNCH, file, f'namespace:={namespace}',
+               *(f'{name}:={value}' for name, value in arguments.items())]
+    return RunningNode(folder, settings, command=command, namespace=namespace, image=arguments.get('image', 'image'),
+                       stop_signal=signal.SIGINT)
+
+
+def test_every_argument_reaches_the_node(tmp_path, file, photos, motorcycle_store):
+    with launched(tmp_path, file, {'store': motorcycle_store}, params_file=tmp_path / 'parameters.yaml',
+                  image='front/colour', proposals='yolo/boxes', use_sim_time='true') as node:
+        assert known_names(node.show(frame_of(photos['motorcycle']))) == {'motorcycle'}
+        assert node.call(GetParameters, 'get_parameters', names=['use_sim_time']).values[0].bool_value
+        assert node.probe.count_subscribers(f'{node.namespace}/yolo/boxes') == 1
+    assert 'process has finished cleanly' in node.log
+
+
+def test_the_defaults_start_a_node(tmp_path, file, photos):
+    with launched(tmp_path, file) as node:
+        node.show(frame_of(photos['cat']))
+        assert not node.call(GetParameters, 'get_parameters', names=['use_sim_time']).values[0].bool_value
+        assert 'There is no setting' not in node.log

@@ -1,0 +1,60 @@
+import pytest
+from novelty_perception.srv import Learn
+from rcl_interfaces.srv import DescribeParameters, GetParameters
+from rclpy.parameter import parameter_value_to_python
+from support.ros_harness import PATIENCE, RunningNode
+from support.search_server import SearchServer
+
+from novelty_perception.errors import ErrorCode
+from novelty_perception.settings import SPECS
+
+
+@pytest.fixture(scope='module')
+def node(tmp_path_factory):
+    # Simulated time with no /clock: the node's timers must run all the same.
+    with RunningNode(tmp_path_factory.mktemp('parameters'), {'max_rat': 3.0, 'use_sim_time': True}) as running:
+        yield running
+
+
+def value_of(node, key):
+    return parameter_value_to_python(node.call(GetParameters, 'get_parameters', names=[key]).values[0])
+
+
+def test_every_setting_is_a_described_parameter(node):
+    descriptors = node.call(DescribeParameters, 'describe_parameters', names=list(SPECS)).descriptors
+    for spec, descriptor in zip(SPECS.values(), descriptors, strict=True):
+        ranges = [(each.from_value, each.to_value)
+                  for each in [*descriptor.integer_range, *descriptor.floating_point_range]]
+        assert (descriptor.description, descriptor.read_only) == (spec.description, spec.read_only)
+        assert ranges == ([spec.bounds] if spec.bounds else [])
+
+
+def test_a_misspelt_key_names_the_right_one(node):
+    node.diagnosis('node', 'is active')
+    assert "no setting 'max_rat'; the nearest is max_rate" in node.log
+
+
+@pytest.mark.parametrize(('key', 'value'), [
+    ('threads', 0), ('threads', 'two'), ('max_rate', -1), ('max_rate', 'fast'), ('max_rate', float('nan')),
+    ('store', '/elsewhere'), ('web.sources', ['altavista']), ('web.commons_url', 'commons')])
+def test_a_bad_value_is_refused_and_changes_nothing(node, key, value):
+    before = value_of(node, key)
+    result = node.set(key, value)
+    assert not result.successful and result.reason
+    assert value_of(node, key) == before
+
+
+def test_a_change_takes_effect(node, tmp_path):
+    assert node.call(Learn, 'learn', name='cat').error_code == ErrorCode.WEB_DISABLED
+    with SearchServer(tmp_path) as web:
+        for key, value in (web.settings | {'threads': 1, 'web.sources': ['openverse'], 'web.enabled': True}).items():
+            assert node.set(key, value).successful
+        assert node.call(Learn, 'learn', name='cat').error_code == ErrorCode.TOO_FEW_IMAGES
+        assert {web.url + request.path for request in web.requests} == {web.settings['web.openverse_url']}
+
+
+def test_a_bad_value_at_the_start_is_one_sentence(tmp_path):
+    with RunningNode(tmp_path, {'threads': 0}) as node:
+        assert node.process.wait(PATIENCE) == 2
+        assert node.log.splitlines()[-1] == 'The setting threads must be from 1 to 64, not 0.'
+        assert 'Traceback' not in node.log
