@@ -65,7 +65,8 @@ def test_boxes_are_in_the_pixels_of_each_frame(node, photos):
 
 def test_a_best_effort_camera_is_heard(node, photos):
     with publishing(node, qos=qos_profile_sensor_data) as camera:
-        assert known_names(node.show(frame_of(cv2.resize(photos['motorcycle'], (640, 480))), camera)) == {'motorcycle'}
+        # Under Fast DDS's default 512 KB segment; a larger best-effort frame is often lost before it reaches the node.
+        assert known_names(node.show(frame_of(cv2.resize(photos['motorcycle'], (444, 300))), camera)) == {'motorcycle'}
 
 
 @pytest.mark.parametrize('suffix', ['', '/compressed'])
