@@ -32,11 +32,12 @@ class NoveltyClient:
         self._forget = node.create_client(Forget, f'{server}/forget')
 
     def learn(self, name: str, images: Sequence[NDArray[np.uint8]] = (), *, paths: Sequence[Path | str] = (),
-              parent: str = '', aliases: Sequence[str] = (), query: str = '', mode: str = 'new') -> CategoryInfo:
+              parent: str = '', aliases: Sequence[str] = (), query: str = '', mode: str = 'new',
+              meaning: int = 0) -> CategoryInfo:
         """Teach from BGR (H, W, 3) images and from paths on the node's computer; with neither, from the web."""
         request = Learn.Request(
             name=name, images=[image_message(image, Header()) for image in images], paths=list(map(str, paths)),
-            parent=parent, aliases=list(aliases), query=query, mode=mode)
+            parent=parent, aliases=list(aliases), query=query, mode=mode, meaning=meaning)
         return self._call(self._learn, request).category
 
     def identify(self, name: str, image: NDArray[np.uint8] | None = None) -> Identification:

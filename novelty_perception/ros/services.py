@@ -91,7 +91,8 @@ class Services:
         try:
             lesson = activation.perception.learn(
                 request.name, examples, parent=request.parent or None, aliases=request.aliases,
-                query=request.query or None, mode=mode, progress=Progress(note, activation.ended), share_threads=True)
+                query=request.query or None, mode=mode, meaning=request.meaning or None,
+                progress=Progress(note, activation.ended), share_threads=True)
         finally:
             self.learning = ''
         message = ' '.join([f'Learned {lesson.category.name} from {lesson.kept} of {lesson.kept + lesson.dropped} '

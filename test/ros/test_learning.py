@@ -126,6 +126,7 @@ def test_every_refusal_has_its_code_and_a_sentence(tmp_path, photos):
         (Learn, 'learn', {'name': '', 'paths': cat}, ErrorCode.INVALID_NAME),
         (Learn, 'learn', {'name': 'dog'}, ErrorCode.WEB_DISABLED),
         (Learn, 'learn', {'name': 'dog', 'paths': cat, 'mode': 'overwrite'}, ErrorCode.INVALID_ARGUMENT),
+        (Learn, 'learn', {'name': 'dog', 'paths': cat, 'meaning': 9}, ErrorCode.INVALID_ARGUMENT),
         (Learn, 'learn', {'name': 'dog', 'paths': ['']}, ErrorCode.INVALID_ARGUMENT),
         (Learn, 'learn', {'name': 'dog', 'paths': [str(tmp_path / 'missing')]}, ErrorCode.INVALID_ARGUMENT),
         (Learn, 'learn', {'name': 'dog', 'images': [Image()]}, ErrorCode.INVALID_IMAGE),
