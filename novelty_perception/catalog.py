@@ -67,7 +67,7 @@ class Catalog:
         usable = [member for member in members.values() if isinstance(member, Member)]
         if not usable:
             return Knowledge(snapshot, settings, members, None)
-        scheme = Scheme(settings.scheme, self._backend.background.embeddings, self._backend.kinship,
+        scheme = Scheme(settings.scheme, self._backend.background, self._backend.kinship,
                         sensitivity=settings.sensitivity, calibrated=settings.thresholds == 'calibrated',
                         reject_background=settings.reject_background)
         scheme.fit([member.child for member in usable], reuse=before and before.recognizer and before.recognizer.scheme)

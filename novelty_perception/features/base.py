@@ -49,6 +49,7 @@ class Background:
 
     embeddings: Vectors  # (images, D)
     descriptors: Vectors  # (some images, per image, d), drawn by their weight in the whole image
+    context_dims: int = 0  # how many of an embedding's last numbers describe the object's setting and not itself
 
 
 class Backend(Protocol):

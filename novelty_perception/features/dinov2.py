@@ -10,6 +10,7 @@ from novelty_perception.boxes import Boxes, areas, cell_centres, coverage
 from novelty_perception.features.backbone import Backbone, Tokens
 from novelty_perception.features.base import ASSETS, Background, Regions, load_asset
 from novelty_perception.features.box_head import BoxHead
+from novelty_perception.features.dinov2_graph import DIM
 from novelty_perception.vectors import Vectors, unit
 
 BACKGROUND_FILE = ASSETS / 'background_dinov2.safetensors'
@@ -35,7 +36,7 @@ class Dinov2:
     def __init__(self, backbone: Backbone, head: BoxHead) -> None:
         arrays, digest = load_asset(BACKGROUND_FILE)
         self.model_id = f'dinov2-{_POOLING_VERSION}-{digest}'
-        self.background = Background(unit(arrays['embeddings']), unit(arrays['descriptors']))
+        self.background = Background(unit(arrays['embeddings']), unit(arrays['descriptors']), context_dims=DIM)
         self._space = TokenSpace(arrays['patch_mean'], arrays['class_mean'], arrays['whitening'])
         self._backbone, self._head = backbone, head
 

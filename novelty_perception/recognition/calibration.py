@@ -8,15 +8,19 @@ parent accepts what stands well out of the background. Only training data is use
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from novelty_perception.recognition.machine import Machine
-from novelty_perception.vectors import Vectors
 
-_REJECTED_EXAMPLES = 0.14  # the share of its own held-out examples that a child gives up at sensitivity 0.5
-_TIGHTEST = 0.9  # of the typical score: near-identical examples must not make every other view Unknown
+Scores = NDArray[np.float32]
+
+# A child gives up a share of its own held-out examples. Known siblings stand in for new ones: the nearer they come
+# (as evidence, 1 being a typical example), the more it gives up.
+_SIBLING_NEARNESS = (0.1, 0.3)
+_GIVEN_UP = (0.11, 0.18)  # the most is what the goal of 82% Known leaves
 _PRIOR_THRESHOLD = 0.62  # of the typical score, where there are too few examples to tell
 _PRIOR_EXAMPLES = 3.0  # how many examples the priors are worth
-_PARENT_SIGMAS = 3.3
+_BACKGROUND_SIGMAS = 4.0
 
 
 @dataclass(frozen=True)
@@ -32,27 +36,26 @@ class Scale:
         return max(self.typical - self.floor, 1e-3)
 
 
-def child_scale(machine: Machine, examples: int, background: Vectors, kinship: float, sensitivity: float) -> Scale:
-    floor = float(np.median(background @ machine.direction))
+def child_scale(machine: Machine, background: Scores, sibling: float | None, views: float, kinship: float) -> Scale:
+    """`sibling` is how high the nearest sibling's examples score; `views` counts the child's distinct examples."""
+    floor = float(np.median(background))
     held_out = machine.positives - floor
-    # The cosine that a new photo is expected to have with the mean of this many.
-    expected = kinship / np.sqrt(kinship + (1 - kinship) / examples)
-    typical, threshold = expected, _PRIOR_THRESHOLD * expected
+    typical = kinship / np.sqrt(kinship + (1 - kinship) / views)  # a new photo's cosine with the mean of this many
+    threshold = _PRIOR_THRESHOLD * typical
     if len(held_out):
-        trust = len(held_out)**2 / (len(held_out)**2 + _PRIOR_EXAMPLES**2)
-        median = float(np.median(held_out))
-        typical += trust * (median - typical)
-        threshold += trust * (min(float(np.quantile(held_out, _REJECTED_EXAMPLES)), _TIGHTEST * median) - threshold)
-    # Sensitivity 0 halves the threshold, and 1 raises it to the typical example.
-    threshold = np.interp(sensitivity, [0, 0.5, 1], [threshold / 2, threshold, typical])
-    return Scale(floor, floor + max(float(threshold), _noise(machine, background)), floor + typical)
+        trust = (views - 1)**2 / ((views - 1)**2 + _PRIOR_EXAMPLES**2)
+        typical += trust * (float(np.median(held_out)) - typical)
+        given_up = _GIVEN_UP[0] if sibling is None else np.interp(
+            (sibling - floor) / max(typical, 1e-3), _SIBLING_NEARNESS, _GIVEN_UP)
+        # Weibull's positions make that share hold for new photos too, however few the examples.
+        threshold += trust * (float(np.quantile(held_out, given_up, method='weibull')) - threshold)
+    return Scale(floor, floor + max(threshold, _above_chance(background, typical)), floor + typical)
 
 
-def parent_scale(machine: Machine, background: Vectors) -> Scale:
-    floor = float(np.median(background @ machine.direction))
-    threshold = floor + _noise(machine, background)
+def parent_scale(machine: Machine, background: Scores) -> Scale:
+    floor = float(np.median(background))
     typical = float(np.median(machine.positives)) if len(machine.positives) else 1.0
-    return Scale(floor, min(threshold, (floor + typical) / 2), typical)
+    return Scale(floor, floor + _above_chance(background, typical - floor), typical)
 
 
 def paper_scale(machine: Machine, whitened: bool) -> Scale:
@@ -62,10 +65,16 @@ def paper_scale(machine: Machine, whitened: bool) -> Scale:
     return Scale(wrong, (wrong + right) / 2 if whitened else machine.boundary, right)
 
 
-def _noise(machine: Machine, background: Vectors) -> float:
-    """How far above its median the background reaches by chance.
+def with_sensitivity(scale: Scale, sensitivity: float) -> Scale:
+    """0 moves the threshold halfway to the background, 0.5 leaves it, and 1 raises it to the typical example."""
+    stops = [(scale.floor + scale.threshold) / 2, scale.threshold, max(scale.typical, scale.threshold)]
+    return Scale(scale.floor, float(np.interp(sensitivity, [0, 0.5, 1], stops)), scale.typical)
 
-    The spread is read off low quantiles, because some background images do show the very thing that was taught.
+
+def _above_chance(background: Scores, typical: float) -> float:
+    """How far above its median the background reaches by chance, but no more than halfway to a typical example.
+
+    The spread is read off the lower half, because some background images do show the very thing that was taught.
     """
-    median, one_sigma = np.quantile(background @ machine.direction, [0.5, 0.84])
-    return float(_PARENT_SIGMAS * (one_sigma - median))
+    one_sigma_below, median = np.quantile(background, [0.16, 0.5])
+    return min(float(_BACKGROUND_SIGMAS * (median - one_sigma_below)), typical / 2)

@@ -8,9 +8,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from novelty_perception.features.base import Background
 from novelty_perception.recognition import calibration
 from novelty_perception.recognition.calibration import Scale
-from novelty_perception.recognition.machine import Machine, fit_binary, fit_one_class
+from novelty_perception.recognition.machine import fit_binary, fit_one_class
 from novelty_perception.results import Verdict
 from novelty_perception.vectors import Vectors, spread_evenly, unit
 
@@ -18,6 +19,7 @@ from novelty_perception.vectors import Vectors, spread_evenly, unit
 _NEAREST_SIBLINGS = 12
 _NEAREST_STRANGERS = 6
 _MOST_ROWS = 360  # for each side of an SVM, besides the background
+_SAME_VIEW = 0.93  # cosine
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,11 @@ class Child:
     @cached_property
     def mean(self) -> Vectors:
         return unit(self.embeddings.mean(axis=0))
+
+    @cached_property
+    def distinct(self) -> float:
+        """How many different views the examples amount to: a burst of one scene is worth one photo."""
+        return float((1 / ((self.embeddings @ self.embeddings.T > _SAME_VIEW).sum(axis=1).clip(1))).sum())
 
 
 @dataclass(frozen=True)
@@ -68,8 +75,9 @@ class Prediction:
 class _Bank:
     """The machines of one level, stacked."""
 
-    def __init__(self, machines: Sequence[Machine], scales: Sequence[Scale]) -> None:
-        self._directions = np.array([machine.direction for machine in machines]).T
+    def __init__(self, trained: Sequence[tuple[Vectors, Scale]], sensitivity: float) -> None:
+        self._directions = np.array([direction for direction, _ in trained]).T
+        scales = [calibration.with_sensitivity(scale, sensitivity) for _, scale in trained]
         self._floor, self._threshold, self._span = np.array(
             [(scale.floor, scale.threshold, scale.span) for scale in scales], np.float32).T
 
@@ -83,7 +91,8 @@ class _Bank:
 class _Task:
     """Everything that one SVM is trained on. Equal tasks give equal machines."""
 
-    positives: tuple[Child, ...]  # none means the background
+    level: Literal['parent', 'child']
+    positives: tuple[Child, ...]
     rivals: tuple[Child, ...] = ()
     against_background: bool = False
     one_class: bool = False
@@ -92,10 +101,11 @@ class _Task:
 class Scheme:
     """Parent and child SVMs. With `reject_background` off, every embedding is taken to belong to some parent."""
 
-    def __init__(self, name: str, background: Vectors, kinship: float, *, sensitivity: float = 0.5,
+    def __init__(self, name: str, background: Background, kinship: float, *, sensitivity: float = 0.5,
                  calibrated: bool = True, reject_background: bool = True) -> None:
         self.arrangement = ARRANGEMENTS[name]
-        self.background, self.kinship = background, kinship
+        self.kinship, self._context_dims = kinship, background.context_dims
+        self._background = {level: self._view(level, background.embeddings) for level in ('parent', 'child')}
         self.sensitivity, self.calibrated, self.reject_background = sensitivity, calibrated, reject_background
 
     def fit(self, children: Sequence[Child], reuse: 'Scheme | None' = None) -> 'Scheme':
@@ -107,20 +117,16 @@ class Scheme:
         families = [np.flatnonzero(self.parent_of_ == parent) for parent in range(len(self.parents_))]
         child_tasks = [self._child_task(children, index, likeness[index]) for index in range(len(children))]
         parent_tasks = [self._parent_task(children, family, likeness[family].max(axis=0)) for family in families]
-        earlier = reuse.machines_ if reuse else {}
-        self.machines_: dict[_Task, Machine] = {
-            task: earlier.get(task) or self._train(task) for task in dict.fromkeys([*child_tasks, *parent_tasks])}
-        machines = [self.machines_[task] for task in child_tasks]
-        self._children = _Bank(machines, list(map(self._child_scale, machines, children)))
-        machines = [self.machines_[task] for task in parent_tasks]
-        if self.arrangement.parents == 'flat':  # what the background's SVM rejects may belong to any parent
-            machines = [Machine(-one.direction, -one.boundary, -one.negatives, -one.positives) for one in machines]
-        self._parents = _Bank(machines, list(map(self._parent_scale, machines)))
+        earlier = reuse.trained_ if reuse and reuse.calibrated == self.calibrated else {}
+        self.trained_: dict[_Task, tuple[Vectors, Scale]] = {
+            task: earlier.get(task) or self._trained(task) for task in dict.fromkeys([*child_tasks, *parent_tasks])}
+        self._parents = _Bank([self.trained_[task] for task in parent_tasks], sensitivity=0.5)
+        self._children = _Bank([self.trained_[task] for task in child_tasks], self.sensitivity)
         return self
 
     def decision_function(self, embeddings: Vectors) -> tuple[Level, Level]:
         """The parents' and the children's scores for unit embeddings (k, D)."""
-        return self._parents(embeddings), self._children(embeddings)
+        return self._parents(self._view('parent', embeddings)), self._children(self._view('child', embeddings))
 
     def predict(self, embeddings: Vectors) -> Prediction:
         parents, children = self.decision_function(embeddings)
@@ -142,42 +148,53 @@ class Scheme:
 
     def _child_task(self, children: Sequence[Child], index: int, likeness: NDArray[np.float32]) -> _Task:
         own = (children[index],)
-        if self.arrangement.children == 'one-class':
-            return _Task(own, one_class=True)
         kin = self.parent_of_ == self.parent_of_[index]
         siblings = _nearest(children, kin & (np.arange(len(children)) != index), likeness, _NEAREST_SIBLINGS)
+        if self.arrangement.children == 'one-class':
+            return _Task('child', own, siblings, one_class=True)
         if self.arrangement.children == 'siblings':
-            return _Task(own, siblings, against_background=not siblings)
-        return self._against(own, siblings + _nearest(children, ~kin, likeness, _NEAREST_STRANGERS))
+            return _Task('child', own, siblings, against_background=not siblings)
+        return self._against('child', own, siblings + _nearest(children, ~kin, likeness, _NEAREST_STRANGERS))
 
     def _parent_task(self, children: Sequence[Child], family: NDArray[np.intp], likeness: NDArray[np.float32]) -> _Task:
         own = tuple(children[index] for index in family)
         if self.arrangement.parents == 'flat':
-            return _Task((), tuple(children))
+            # Flat's background SVM, turned round: whatever it rejects may belong to any parent.
+            return _Task('parent', tuple(children), against_background=True)
         if self.arrangement.parents == 'one-class':
-            return _Task(own, one_class=True)
+            return _Task('parent', own, one_class=True)
         strangers = self.parent_of_ != self.parent_of_[family[0]]
-        return self._against(own, _nearest(children, strangers, likeness, _NEAREST_STRANGERS))
+        return self._against('parent', own, _nearest(children, strangers, likeness, _NEAREST_STRANGERS))
 
-    def _against(self, own: tuple[Child, ...], rivals: tuple[Child, ...]) -> _Task:
-        return _Task(own, rivals, against_background=self.reject_background or not rivals)
+    def _against(self, level: Literal['parent', 'child'], own: tuple[Child, ...], rivals: tuple[Child, ...]) -> _Task:
+        return _Task(level, own, rivals, against_background=self.reject_background or not rivals)
 
-    def _train(self, task: _Task) -> Machine:
-        positives = np.vstack(_rows(task.positives) or [self.background])
+    def _trained(self, task: _Task) -> tuple[Vectors, Scale]:
+        background = self._background[task.level]
+        own, rivals = ([self._view(task.level, rows) for rows in _rows(side)] for side in (task.positives, task.rivals))
+        negatives = rivals + [background] * task.against_background
         if task.one_class:
-            return fit_one_class(positives)
-        return fit_binary(positives, np.vstack(_rows(task.rivals) + [self.background] * task.against_background))
+            machine = fit_one_class(np.vstack(own))
+        else:
+            machine = fit_binary(np.vstack(own), np.vstack(negatives))
+        if not self.calibrated:
+            whitened = task.level == 'child' and self.arrangement.children == 'siblings'
+            return machine.direction, calibration.paper_scale(machine, whitened)
+        chance = background @ machine.direction
+        if task.level == 'parent':
+            return machine.direction, calibration.parent_scale(machine, chance)
+        child, = task.positives
+        sibling = max((float(np.quantile(rows @ machine.direction, 0.9))
+                       for rival, rows in zip(task.rivals, rivals, strict=True) if rival.parent == child.parent),
+                      default=None)
+        return machine.direction, calibration.child_scale(machine, chance, sibling, child.distinct, self.kinship)
 
-    def _child_scale(self, machine: Machine, child: Child) -> Scale:
-        if self.calibrated:
-            return calibration.child_scale(
-                machine, len(child.embeddings), self.background, self.kinship, self.sensitivity)
-        return calibration.paper_scale(machine, whitened=self.arrangement.children == 'siblings')
-
-    def _parent_scale(self, machine: Machine) -> Scale:
-        if self.calibrated:
-            return calibration.parent_scale(machine, self.background)
-        return calibration.paper_scale(machine, whitened=False)
+    def _view(self, level: str, embeddings: Vectors) -> Vectors:
+        """Siblings share their setting (a road, a desk), so it helps to tell a parent and only blurs a child."""
+        if not self._context_dims:
+            return embeddings
+        thing, context = embeddings[:, :-self._context_dims], embeddings[:, -self._context_dims:]
+        return unit(thing) if level == 'child' else unit(np.hstack([unit(thing), unit(context)]))
 
 
 def _nearest(children: Sequence[Child], eligible: NDArray[np.bool_], likeness: NDArray[np.float32],

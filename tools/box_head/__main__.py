@@ -12,7 +12,7 @@ from tools.box_head.views import training_views
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument('variant', nargs='?', default='shipped', choices=('shipped', *VARIANTS))
-parser.add_argument('--steps', type=int, default=24_000, help='views to train on')
+parser.add_argument('--steps', type=int, default=14_000, help='views to train on')
 arguments = parser.parse_args()
 
 torch.set_num_threads(1)  # the tensors are too small for more to help; run two variants side by side instead

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from novelty_perception.features.dinov2_graph import DETAIL_BLOCKS, DIM
 
-WIDTH, HEADS, KEY = 64, 2, 24
+WIDTH, KEY = 64, 32
 
 
 class Gather(nn.Module):
@@ -18,25 +18,21 @@ class Gather(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(WIDTH)
-        self.query_key_value = nn.Linear(WIDTH, HEADS * (3 * KEY + 2))
-        self.out = nn.Linear(HEADS * (KEY + 7), WIDTH)
-        self.register_buffer('reach', torch.tensor([-3.0, -5.0]).view(HEADS, 1, 1))
+        self.query_key_value = nn.Linear(WIDTH, 3 * KEY + 2)
+        self.out = nn.Linear(KEY + 7, WIDTH)
 
     def forward(self, x: Tensor, look: Tensor, places: Tensor) -> Tensor:
         """x (n, WIDTH); look (n, d), unit vectors; places (n, 2), in patches from the image's centre."""
-        parts = self.query_key_value(self.norm(x)).reshape(-1, HEADS, 3 * KEY + 2).transpose(0, 1)
-        query, key, value, closeness, likeness = parts.split([KEY, KEY, KEY, 1, 1], dim=2)
-        closeness, likeness = (closeness + self.reach).exp(), 8 * functional.softplus(likeness + 1)
-        place, look = places.expand(HEADS, -1, -1), look.expand(HEADS, -1, -1)
-        square = (place * place).sum(2, keepdim=True)
+        query, key, value, closeness, likeness = self.query_key_value(self.norm(x)).split([KEY, KEY, KEY, 1, 1], dim=1)
+        closeness, likeness = (closeness - 4).exp(), 8 * functional.softplus(likeness + 1)
+        squares = places * places
         # -closeness * distance**2 is written as part of the dot product, which keeps this to one attention.
-        query = torch.cat([query * KEY**-0.5, likeness * look, 2 * closeness * place, -closeness], dim=2)
-        key = torch.cat([key, look, place, square], dim=2)
-        mixed = torch.softmax(query @ key.transpose(1, 2), dim=2) @ torch.cat([value, place, place * place], dim=2)
-        value, mean, mean_square = mixed.split([KEY, 2, 2], dim=2)
-        offset, spread = mean - place, ((mean_square - mean * mean).clamp(min=0) + 0.1).sqrt()
-        read = torch.cat([value, offset / 3, offset / spread, spread.log(), closeness.log() / 3], dim=2)
-        return x + self.out(read.transpose(0, 1).flatten(1))
+        query = torch.cat([query * KEY**-0.5, likeness * look, 2 * closeness * places, -closeness], dim=1)
+        key = torch.cat([key, look, places, squares.sum(1, keepdim=True)], dim=1)
+        mixed = torch.softmax(query @ key.T, dim=1) @ torch.cat([value, places, squares], dim=1)
+        value, mean, mean_square = mixed.split([KEY, 2, 2], dim=1)
+        offset, spread = mean - places, ((mean_square - mean * mean).clamp(min=0) + 0.1).sqrt()
+        return x + self.out(torch.cat([value, offset / 3, offset / spread, spread.log(), closeness.log() / 3], dim=1))
 
 
 class Local(nn.Module):
