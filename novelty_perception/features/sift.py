@@ -24,8 +24,8 @@ _CENTRE_BIAS = 1.5  # the corners of a box are seldom its object
 
 
 class Sift:
-    codebook_sizes = (250, 500, 1000)
-    kinship = 0.1
+    codebook_sizes = (500, 1000, 2000)
+    kinship = 0.05
 
     def __init__(self) -> None:
         arrays, digest = load_asset(BACKGROUND_FILE)
