@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ from novelty_perception.media.files import checked_image
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
 from novelty_perception.results import Box, Classification, Detection, Identification, Lesson, Verdict
-from novelty_perception.scene.detector import Detector
+from novelty_perception.scene.detector import Detector, Effort
 from novelty_perception.settings import SPECS, Settings
 from novelty_perception.store import CategoryStore, default_store_folder
 from novelty_perception.taxonomy_file import default_parents
@@ -103,19 +104,26 @@ class Perception:
 
     @serial_libraries()
     def detect(self, image: Image, *, proposals: Sequence[Box] | None = None,
-               candidates: bool = False) -> list[Detection]:
+               candidates: bool = False, effort: Effort = 'glance', progress: Progress | None = None) -> list[Detection]:
         """The objects in a frame, best first; or with `proposals`, a verdict for each of those boxes, in order.
 
-        `candidates` adds boxes below the threshold, once for each plausible category.
+        `candidates` adds boxes below the threshold, once for each plausible category. An `effort` of 'tiles' also
+        scans the frame at full resolution for small things, and 'careful' spends a second or more on the best answer.
         """
         image = checked_image(image)
+        if effort not in get_args(Effort):
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The effort must be glance, tiles or careful, not {effort!r}.')
         detector = Detector(self._backend(), self._knowledge(wait=False).recognizer, self.settings, self._threads())
-        return detector.detect(image, candidates) if proposals is None else detector.classify_boxes(image, proposals)
+        if proposals is not None:
+            return detector.classify_boxes(image, proposals)
+        verdicts = detector.detect(image, effort, progress or Progress())
+        return verdicts.with_candidates() if candidates else verdicts.objects()
 
-    def where(self, name: str, image: Image) -> list[Detection]:
+    def where(self, name: str, image: Image, *, effort: Effort = 'tiles') -> list[Detection]:
         """The Known objects of this category, or of this parent's children, best first."""
         names = {category.name for category in self._named(name) or [self.store.get(name)]}
-        return [found for found in self.detect(image) if found.verdict == Verdict.KNOWN and found.category in names]
+        return [found for found in self.detect(image, effort=effort)
+                if found.verdict == Verdict.KNOWN and found.category in names]
 
     def knows(self, name: str) -> bool:
         """Whether this is a category, an alias or a parent."""

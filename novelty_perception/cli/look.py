@@ -32,17 +32,18 @@ def _identify_arguments(parser: ArgumentParser) -> None:
 
 def _detect_arguments(parser: ArgumentParser) -> None:
     _input_arguments(parser)
-    _out_argument(parser)
+    _finding_arguments(parser)
     parser.add_argument('--candidates', action='store_true',
                         help='also list boxes below the threshold, once for each plausible category')
 
 
 def _where_arguments(parser: ArgumentParser) -> None:
     _identify_arguments(parser)
-    _out_argument(parser)
+    _finding_arguments(parser)
 
 
-def _out_argument(parser: ArgumentParser) -> None:
+def _finding_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument('--careful', action='store_true', help='spend a second or more on each image for the best answer')
     parser.add_argument('--out', metavar='DIR', dest='overlays', type=lambda text: OverlayFolder(Path(text)),
                         help='save each image with its boxes in this folder')
 
@@ -77,7 +78,8 @@ def _identify(call: Invocation) -> int:
 
 def _detect(call: Invocation) -> int:
     def answer(frame: Frame) -> None:
-        _report_objects(call, frame, call.perception.detect(frame.image, candidates=call.arguments.candidates))
+        _report_objects(call, frame, call.perception.detect(
+            frame.image, candidates=call.arguments.candidates, effort='careful' if call.arguments.careful else 'glance'))
 
     return _for_each_frame(call, _open_inputs(call), answer)
 
@@ -87,7 +89,7 @@ def _where(call: Invocation) -> int:
 
     def answer(frame: Frame) -> None:
         nonlocal found
-        detections = call.perception.where(name, frame.image)
+        detections = call.perception.where(name, frame.image, effort='careful' if call.arguments.careful else 'tiles')
         found |= bool(detections)
         _report_objects(call, frame, detections)
 

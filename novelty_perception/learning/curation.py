@@ -11,8 +11,9 @@ from novelty_perception.vectors import Vectors, unit
 FEWEST_TO_JUDGE = 6  # among fewer images there is no telling which is the odd one
 _SAME_PICTURE = 0.985  # correlation of two small thumbnails
 _OF_TYPICAL = 0.5  # a member is at least this like its group, relative to the median member
+_LEAST_COHESION = 0.35  # of the usual cosine within a category; below it, images have nothing in common
 _SECOND_MEANING_SHARE = 0.2
-_RELATED = 0.45  # groups whose means have this cosine show one kind of thing in two ways
+_RELATED = 0.3  # groups whose means have this cosine show one kind of thing in two ways
 
 
 def repeats(images: Sequence[NDArray[np.uint8]]) -> NDArray[np.bool_]:
@@ -33,7 +34,7 @@ def meanings(embeddings: Vectors, kinship: float) -> list[NDArray[np.intp]]:
     fewest = max(3, round(_SECOND_MEANING_SHARE * len(embeddings)))
     while len(left) >= fewest:
         group = left[_densest_group(embeddings[left], fewest)]
-        if len(group) < fewest or _cohesion(embeddings[group]) < 0.45 * kinship:
+        if len(group) < fewest or _cohesion(embeddings[group]) < _LEAST_COHESION * kinship:
             break
         left = np.setdiff1d(left, group)
         likeness = [unit(embeddings[group].mean(axis=0)) @ unit(embeddings[other].mean(axis=0)) for other in groups]

@@ -39,21 +39,20 @@ class Recognizer:
         real = {member.child.parent for member in members if member.has_parent}
         self._is_real_parent = np.array([key in real for key in scheme.parents_])
 
-    def levels(self, regions: Regions) -> tuple[Level, Level]:
+    def levels(self, embeddings: Vectors) -> tuple[Level, Level]:
         """The scheme's scores. A category that is its own parent takes in nothing that it does not accept itself."""
-        parents, children = self.scheme.decision_function(regions.embeddings)
+        parents, children = self.scheme.decision_function(embeddings)
         margin = np.where(self._is_real_parent, parents.margin, np.float32(-1))
         return Level(parents.likeness, parents.evidence, margin), children
 
-    def codebook_evidence(self, descriptors: Vectors, regions: Regions, rows: NDArray[np.intp],
+    def codebook_evidence(self, descriptors: Vectors, weights: NDArray[np.float32],
                           members: NDArray[np.intp]) -> NDArray[np.float32]:
-        """For each pair of a region's row and a member. Only these members' codebooks are consulted."""
-        evidence = np.zeros(len(rows), np.float32)
+        """For k regions with these `weights` (k, n), by the codebook of one member each. No other is consulted."""
+        evidence = np.zeros(len(members), np.float32)
         for member in np.unique(members):
-            codebook, pairs = self.members[member].codebook, members == member
-            weights = regions.weights[rows[pairs]]
-            used = weights.max(axis=0, initial=0) > 1e-3 / max(1, len(descriptors))
-            evidence[pairs] = codebook.evidence(weights[:, used] @ codebook.votes(descriptors[used]))
+            codebook, rows = self.members[member].codebook, members == member
+            used = weights[rows].max(axis=0, initial=0) > 1e-3 / max(1, len(descriptors))
+            evidence[rows] = codebook.evidence(weights[rows][:, used] @ codebook.votes(descriptors[used]))
         return evidence
 
     def decide(self, parents: Level, child: NDArray[np.intp], accepted: NDArray[np.bool_]) -> Prediction:
@@ -70,11 +69,11 @@ class Recognizer:
 
     def classify(self, descriptors: Vectors, whole: Regions) -> Classification:
         """The verdict on one region that is framed as the examples were: a whole photo of one thing."""
-        parents, children = self.levels(whole)
+        parents, children = self.levels(whole.embeddings)
         child = children.likeness.argmax(axis=1)
         margin = children.margin[0, child]
         if self.scheme.calibrated:
-            margin = np.minimum(margin, self.codebook_evidence(descriptors, whole, np.array([0]), child) - CODEBOOK_VETO)
+            margin = np.minimum(margin, self.codebook_evidence(descriptors, whole.weights, child) - CODEBOOK_VETO)
         prediction = self.decide(parents, child, margin >= 0)
         verdict, category, parent = self.names(prediction, 0)
         known = min(float(squash(MARGIN_TO_LOGIT * margin)[0]), 1 if category else 0.499)

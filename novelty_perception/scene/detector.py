@@ -1,60 +1,109 @@
-"""One frame to its objects."""
+"""One frame to its objects, with as much effort as the caller can spare."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import Boxes, areas, intersections, suppress
+from novelty_perception.boxes import WHOLE_IMAGE, Boxes, iou
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.features.base import Backend, Features
-from novelty_perception.recognition.recognizer import CODEBOOK_VETO, MARGIN_TO_LOGIT, Recognizer
-from novelty_perception.results import Box, Detection, Verdict
+from novelty_perception.features.base import PHOTO_PATCHES, Backend, Features
+from novelty_perception.progress import Progress
+from novelty_perception.recognition.recognizer import Recognizer
+from novelty_perception.results import Box, Detection
+from novelty_perception.scene import second_opinion, windows
+from novelty_perception.scene.candidates import Candidates, Look, Scores, examine, fuse
+from novelty_perception.scene.verdicts import Verdicts, strengths
 from novelty_perception.settings import Settings
-from novelty_perception.vectors import squash
 
+Effort = Literal['glance', 'tiles', 'careful']
+
+PRESET_PATCHES = {'fast': 360, 'balanced': 640, 'accurate': 1200}
 MAX_PROPOSALS = 300
-_PATCHES = 640
+THRESHOLD = 0.40  # the strength at which about 4 in 1,000 absent categories are reported; see benchmarks/find.py
 _BOXES = 50
-_THING = 0.4
+_TILE_PATCHES = 560
+_MIRRORED_PATCHES = 900
+_CLOSER_LOOKS = 5
+_VOUCHED_FOR = 0.5  # the objectness granted to another detector's box
 
 
 class Detector:
     def __init__(self, backend: Backend, recognizer: Recognizer | None, settings: Settings, threads: int) -> None:
         self._backend, self._recognizer, self._settings, self._threads = backend, recognizer, settings, threads
+        self._patches = PRESET_PATCHES[settings.preset]
 
-    def detect(self, image: NDArray[np.uint8], candidates: bool = False) -> list[Detection]:
-        features = self._backend.describe(image, _PATCHES, self._threads)
-        boxes, objectness = features.propose(_BOXES)
-        found = self._judge(image, features, boxes, objectness)
-        rank = np.array([one.verdict + one.objectness * one.score for one in found], np.float32)
-        kept = [index for index in suppress(boxes, rank, 0.4) if objectness[index] > (0.2 if found[index].category else _THING)]
-        within = intersections(boxes, boxes) > 0.8 * areas(boxes)[:, None]
-        return [found[index] for at, index in enumerate(kept)
-                if not any(within[index, other] and found[other].parent == found[index].parent for other in kept[:at])]
+    def detect(self, image: NDArray[np.uint8], effort: Effort, progress: Progress) -> Verdicts:
+        features = self._backend.describe(image, self._patches, self._threads)
+        looks = [Look(WHOLE_IMAGE, self._patches, examine(features, *features.propose(_BOXES), self._recognizer))]
+        if effort != 'glance':
+            looks += self._looks(image, windows.tiles(*_size(image), _TILE_PATCHES), _TILE_PATCHES, progress)
+        if effort == 'careful':
+            return self._careful(image, features, looks, progress)
+        found = fuse(looks)
+        return self._verdicts(image, found, strengths(found))
 
     def classify_boxes(self, image: NDArray[np.uint8], proposals: Sequence[Box]) -> list[Detection]:
-        pixels = np.array(proposals, np.float32).reshape(-1, 4)
-        if len(pixels) > MAX_PROPOSALS or not np.isfinite(pixels).all():
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Proposals must be at most {MAX_PROPOSALS} finite boxes.')
-        if not len(pixels):
+        """A verdict for each box of another detector, given in pixels."""
+        if len(proposals) > MAX_PROPOSALS:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                               f'{len(proposals)} proposals are past the limit of {MAX_PROPOSALS} for one frame.')
+        if not len(proposals):
             return []
-        boxes = (pixels / np.tile(np.float32(image.shape[1::-1]), 2)).clip(0, 1)
-        return self._judge(image, self._backend.describe(image, _PATCHES, self._threads), boxes, np.ones(len(boxes)))
+        pixels = np.array(proposals, np.float32)
+        if pixels.shape[1:] != (4,) or not np.isfinite(pixels).all() or (pixels[:, 2:] < pixels[:, :2]).any():
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'A proposal must be four finite numbers x0, y0, x1, y1.')
+        boxes = (pixels / np.tile(_size(image), 2).astype(np.float32)).clip(0, 1)
+        features = self._backend.describe(image, self._patches, self._threads)
+        own, objectness = features.propose(_BOXES)
+        objectness = (iou(boxes, own) * objectness).max(axis=1, initial=0)
+        in_frame = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+        found = examine(features, boxes, (objectness.clip(_VOUCHED_FOR) * in_frame), self._recognizer)
+        detections = self._verdicts(image, found, strengths(found)).of_every_box()
+        return [replace(one, box=tuple(box), objectness=thing)
+                for one, box, thing in zip(detections, pixels.tolist(), objectness.tolist(), strict=True)]
 
-    def _judge(self, image: NDArray[np.uint8], features: Features, boxes: Boxes,
-               objectness: NDArray[np.float32]) -> list[Detection]:
-        pixels = [tuple(box) for box in (boxes * np.tile(image.shape[1::-1], 2)).tolist()]
-        recognizer = self._recognizer
-        if recognizer is None:
-            return [Detection(Verdict.BACKGROUND, None, None, 1.0, float(thing), box)
-                    for thing, box in zip(objectness, pixels, strict=True)]
-        regions = features.regions(boxes)
-        parents, children = recognizer.levels(regions)
-        rows, child = np.arange(len(boxes)), children.likeness.argmax(axis=1)
-        margin = np.minimum(children.margin[rows, child] + 0.1 + 0.25 * (1 - areas(boxes)**0.5),
-                            recognizer.codebook_evidence(features.descriptors, regions, rows, child) - CODEBOOK_VETO)
-        prediction = recognizer.decide(parents, child, margin >= 0)
-        score = squash(MARGIN_TO_LOGIT * np.abs(margin))
-        return [Detection(*recognizer.names(prediction, row), float(score[row]), float(objectness[row]), pixels[row])
-                for row in rows]
+    def _careful(self, image: NDArray[np.uint8], features: Features, looks: list[Look], progress: Progress) -> Verdicts:
+        looks = [*looks, self._mirrored_look(image)]
+        found = fuse(looks)
+        promise = strengths(found).max(axis=1, initial=0) + 0.01 * found.objectness
+        width, height = _size(image)
+        closer = windows.closer_looks(found.boxes, promise, width / height, _CLOSER_LOOKS)
+        found = fuse(looks + self._looks(image, closer, PHOTO_PATCHES, progress))
+        if self._recognizer and self._settings.second_opinion and (peer := second_opinion.load_peer()):
+            names = [member.name for member in self._recognizer.members]
+            boxes, scores = peer(image, names, self._threads)
+            return self._verdicts(
+                image, *second_opinion.combine(found, boxes, scores, features, self._recognizer))
+        return self._verdicts(image, found, strengths(found))
+
+    def _looks(self, image: NDArray[np.uint8], places: Boxes, patches: int, progress: Progress) -> list[Look]:
+        looks, size = [], np.tile(_size(image), 2)
+        for done, place in enumerate(places):
+            progress.step('looking closer', done, len(places))
+            x0, y0, x1, y1 = corners = np.r_[np.floor(place * size)[:2], np.ceil(place * size)[2:]].clip(0, size).astype(int)
+            window = (corners / size)[None].astype(np.float32)
+            features = self._backend.describe(image[y0:y1, x0:x1], patches, self._threads)
+            boxes, objectness = features.propose(_BOXES)
+            whole = windows.uncut(boxes, window)
+            looks.append(Look(window, patches,
+                              examine(features, boxes[whole], objectness[whole], self._recognizer, window)))
+        return looks
+
+    def _mirrored_look(self, image: NDArray[np.uint8]) -> Look:
+        """At another scale and handedness, the backbone makes other mistakes."""
+        features = self._backend.describe(np.ascontiguousarray(image[:, ::-1]), _MIRRORED_PATCHES, self._threads)
+        found = examine(features, *features.propose(_BOXES), self._recognizer)
+        boxes = np.abs(np.array([1, 0, 1, 0], np.float32) - found.boxes[:, [2, 1, 0, 3]])
+        core = np.hstack([1 - found.core[:, :1], found.core[:, 1:]])
+        return Look(WHOLE_IMAGE, _MIRRORED_PATCHES, replace(found, boxes=boxes, core=core))
+
+    def _verdicts(self, image: NDArray[np.uint8], found: Candidates, strength: Scores) -> Verdicts:
+        threshold = THRESHOLD * float(np.interp(self._settings.sensitivity, [0, 0.5, 1], [0.7, 1, 1.3]))
+        return Verdicts(found, strength, threshold, self._recognizer, _size(image))
+
+
+def _size(image: NDArray[np.uint8]) -> tuple[int, int]:
+    return image.shape[1], image.shape[0]

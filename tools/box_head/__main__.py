@@ -12,7 +12,7 @@ from tools.box_head.views import training_views
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument('variant', nargs='?', default='shipped', choices=('shipped', *VARIANTS))
-parser.add_argument('--steps', type=int, default=14_000, help='views to train on')
+parser.add_argument('--passes', type=int, default=6, help='how often it sees each view')
 arguments = parser.parse_args()
 
 torch.set_num_threads(1)  # the tensors are too small for more to help; run two variants side by side instead
@@ -23,4 +23,4 @@ if left_out:  # the mosaics' boxes have no names, and some show those kinds
     views = [view for view in views if view.frame]
 CACHE.mkdir(parents=True, exist_ok=True)
 path = SHIPPED if arguments.variant == 'shipped' else head_file(arguments.variant)
-path.write_bytes(to_onnx(train(views, arguments.steps, left_out)))
+path.write_bytes(to_onnx(train(views, arguments.passes * len(views), left_out)))

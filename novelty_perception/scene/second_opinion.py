@@ -1,0 +1,54 @@
+"""OWL-ViT's boxes and scores, checked by our own categories. Part of a careful look if the extra is installed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+
+import numpy as np
+from numpy.typing import NDArray
+
+from novelty_perception.boxes import Boxes, iou, suppress
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.features.base import Features
+from novelty_perception.recognition.recognizer import Recognizer
+from novelty_perception.scene.candidates import Candidates, Scores, examine, joined
+from novelty_perception.scene.verdicts import strengths
+
+Peer = Callable[[NDArray[np.uint8], Sequence[str], int], tuple[Boxes, Scores]]
+
+_BOXES = 40
+_SAME_BOX = 0.6
+_NEUTRAL = 0.06  # the peer's score that neither adds to a strength nor takes from it
+_UNHEARD_OF = 0.01  # a name that means nothing to the peer must not rule a category out
+_SAY = 0.3  # the exponent of the peer's score
+
+
+@cache
+def load_peer() -> Peer | None:
+    """None unless the extra `careful` is installed."""
+    if not (find_spec('torch') and find_spec('transformers')):
+        return None
+    from novelty_perception.scene.owl_vit import REPOSITORY, OwlVit
+
+    try:
+        return OwlVit()
+    except OSError as error:
+        raise NoveltyError(
+            ErrorCode.MODEL_UNAVAILABLE,
+            f'Cannot download {REPOSITORY} for a careful look; connect once, or set second_opinion to false.') from error
+
+
+def combine(own: Candidates, boxes: Boxes, scores: Scores, features: Features,
+            recognizer: Recognizer) -> tuple[Candidates, Scores]:
+    """Our candidates and the peer's best, with their joint strengths. `scores` is (boxes, categories)."""
+    best = suppress(boxes, scores.max(axis=1), 0.7, _BOXES)
+    overlap = iou(boxes[best], own.boxes)
+    theirs = examine(features, boxes[best], (overlap * own.objectness).max(axis=1, initial=0).clip(0.3), recognizer)
+    if len(own.boxes):  # where we have a box too, our closer looks know more than the one glance
+        weights = np.hstack([np.eye(len(best)), 3 * overlap * (overlap > _SAME_BOX) * own.objectness], dtype=np.float32)
+        mixed = joined([theirs, own]).mixed(weights / weights.sum(axis=1, keepdims=True))
+        theirs = replace(mixed, boxes=theirs.boxes, objectness=theirs.objectness)
+    found = joined([theirs, own])
+    support = np.vstack([scores[best], 0.5 * ((overlap.T * (overlap.T > _SAME_BOX))[:, :, None] * scores[best]).max(axis=1)])
+    return found, strengths(found) * ((support + _UNHEARD_OF) / (_NEUTRAL + _UNHEARD_OF))**_SAY
