@@ -24,6 +24,7 @@ def splits() -> dict[str, Any]:
     return dict(yaml.safe_load((DATA / 'benchmarks.yaml').read_text()))
 
 
+@cache
 def photos(folder: str) -> list[Path]:
     """Every image under a folder of the data, sorted by name."""
     return sorted(path for path in (DATA / folder).rglob('*') if path.is_file())

@@ -3,7 +3,7 @@
 /**/novelty:
   ros__parameters:
     threads: 2
-    max_rate: 5.0
+    preset: balanced
     web:
       enabled: true
       contact: ''  # your e-mail address or URL; Wikimedia asks for one

@@ -125,6 +125,11 @@ class Perception:
         return [found for found in self.detect(image, effort=effort)
                 if found.verdict == Verdict.KNOWN and found.category in names]
 
+    @serial_libraries()
+    def revision(self) -> object:
+        """Something that differs after any change, to the store or the settings, that may alter a verdict."""
+        return self._knowledge(wait=False)
+
     def knows(self, name: str) -> bool:
         """Whether this is a category, an alias or a parent."""
         return bool(self._named(name))

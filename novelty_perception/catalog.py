@@ -20,7 +20,7 @@ from novelty_perception.store import CategoryStore, Snapshot
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Knowledge:
     """The store at one moment, ready for use."""
 
@@ -28,6 +28,9 @@ class Knowledge:
     settings: Settings
     members: dict[Category, Member | str]  # each stored category, or the sentence that says why it is unusable
     recognizer: Recognizer | None  # None while there is no usable category
+
+    def holds_for(self, snapshot: Snapshot, settings: Settings) -> bool:
+        return self.snapshot is snapshot and self.settings == settings
 
     def member(self, name: str) -> Member:
         """By its exact stored name."""
@@ -46,12 +49,12 @@ class Catalog:
 
     def current(self, settings: Settings, threads: int, *, wait: bool = True) -> Knowledge:
         """Without `wait`, the previous state serves while another thread refits, so that frames keep coming."""
-        previous = self._knowledge
-        if previous and not wait and self._lock.locked():
-            return previous
+        known = self._knowledge
+        if known and (known.holds_for(self._store.snapshot(), settings) or (not wait and self._lock.locked())):
+            return known
         with self._lock:
             known, snapshot = self._knowledge, self._store.snapshot()
-            if known is None or known.snapshot is not snapshot or known.settings != settings:
+            if known is None or not known.holds_for(snapshot, settings):
                 known = self._knowledge = self._fit(snapshot, settings, threads, known)
             return known
 

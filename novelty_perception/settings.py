@@ -61,8 +61,11 @@ class Settings:
         True, 'Turn it off when every image belongs to some parent, as with kinds of place: nothing is then Background.')
     sensitivity: float = _setting(
         0.5, 'Higher calls more objects Unknown and fewer Known; lower does the reverse.', bounds=(0.0, 1.0))
-    max_rate: float = _setting(5.0, 'Most frames that the node examines per second; 0 means no limit.',
+    max_rate: float = _setting(40.0, 'Most results that the node publishes per second; 0 means no limit.',
                                bounds=(0.0, 1000.0))
+    look_rate: float = _setting(
+        3.0, 'Most passes of the backbone per second while the picture changes; objects are tracked in between.',
+        bounds=(1.5, 100.0))
     autostart: bool = _setting(True, 'Whether the node configures and activates itself.', read_only=True)
     web: WebSettings = field(default_factory=WebSettings)
 

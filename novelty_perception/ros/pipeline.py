@@ -21,6 +21,7 @@ from novelty_perception.ros.conversions import box_corners, detections_message, 
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Health
 from novelty_perception.ros.frame_worker import FrameWorker
 from novelty_perception.ros.stamp_matcher import StampMatcher
+from novelty_perception.stream import Stream
 
 Job = tuple[Frame, Detection2DArray | None]
 
@@ -51,6 +52,8 @@ class Pipeline:
         self._frame_seconds = 0.0
         self._last_offer = time.monotonic()
         self._matcher = StampMatcher()
+        self._stream = Stream(perception)
+        self._oldest_verdict = 0.0  # seconds, since the last health report
         self.worker: FrameWorker[Job] = FrameWorker(self._examine_or_report, perception.settings.max_rate)
         self.camera = Camera(node, self._on_frame)
         self._proposals = node.create_subscription(
@@ -62,12 +65,15 @@ class Pipeline:
         self.camera.close()
         self._node.destroy_subscription(self._proposals)
         self.worker.join()
+        self._stream.close()
 
     def health(self) -> Health:
         now = time.monotonic()
         rate = sum(now - moment < SILENCE_SECONDS for moment in self._finished.copy()) / SILENCE_SECONDS
         values = {'topic': self.camera.topic, 'boxes from': 'proposals' if self._has_proposer() else 'the frame',
-                  'results per second': f'{rate:.1f}', 'milliseconds per frame': f'{self._frame_seconds * 1000:.0f}'}
+                  'results per second': f'{rate:.1f}', 'milliseconds per frame': f'{self._frame_seconds * 1000:.0f}',
+                  'oldest verdict in seconds': f'{self._oldest_verdict:.2f}', 'looks': str(self._stream.looks)}
+        self._oldest_verdict = 0.0
         failure, failed_at = self._failure
         if now - failed_at < SILENCE_SECONDS:
             return Health(ERROR, failure, values)
@@ -110,8 +116,12 @@ class Pipeline:
     def _examine(self, frame: Frame, proposals: Detection2DArray | None) -> None:
         start = time.monotonic()
         image = decode_image_message(frame)
-        boxes = None if proposals is None else [box_corners(each.bbox) for each in proposals.detections]
-        detections = self._perception.detect(image, proposals=boxes)
+        if proposals is None:
+            detections = self._stream.detect(image)
+            self._oldest_verdict = max(self._oldest_verdict, self._stream.age)
+        else:
+            boxes = [box_corners(each.bbox) for each in proposals.detections]
+            detections = self._perception.detect(image, proposals=boxes)
         self._outputs.objects.publish(objects_message(frame.header, detections))
         self._outputs.detections.publish(detections_message(frame.header, detections))
         if self._outputs.overlay.get_subscription_count():

@@ -37,7 +37,10 @@ class Detector:
 
     def detect(self, image: NDArray[np.uint8], effort: Effort, progress: Progress) -> Verdicts:
         features = self._backend.describe(image, self._patches, self._threads)
-        looks = [Look(WHOLE_IMAGE, self._patches, examine(features, *features.propose(_BOXES), self._recognizer))]
+        boxes, objectness = features.propose(_BOXES)
+        if not self._settings.reject_background:  # a kind of place is the whole frame
+            boxes, objectness = np.vstack([WHOLE_IMAGE, boxes]), np.append(np.float32(1), objectness)
+        looks = [Look(WHOLE_IMAGE, self._patches, examine(features, boxes, objectness, self._recognizer))]
         if effort != 'glance':
             looks += self._looks(image, windows.tiles(*_size(image), _TILE_PATCHES), _TILE_PATCHES, progress)
         if effort == 'careful':
