@@ -22,7 +22,7 @@ def edge_windows(grey: NDArray[np.uint8], most: int) -> tuple[Boxes, NDArray[np.
     edges = np.hypot(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
     density = cv2.resize(edges, (_GRID, _GRID), interpolation=cv2.INTER_AREA)
     # Beyond the image lies half its mean density, so that a thing which fills the frame stands out too.
-    integral = cv2.integral(np.pad(density, _GRID, constant_values=density.mean() / 2))
+    integral = np.asarray(cv2.integral(np.pad(density, _GRID, constant_values=density.mean() / 2)), np.float64)
     windows = _windows()
     margin = np.ceil(_SURROUND * (windows[:, 2:] - windows[:, :2]))
     wider = windows + np.hstack([-margin, margin])
@@ -32,7 +32,7 @@ def edge_windows(grey: NDArray[np.uint8], most: int) -> tuple[Boxes, NDArray[np.
     objectness = np.sqrt(contrast * np.sqrt(held / (density.sum() + _NOISE))).clip(0, 1).astype(np.float32)
     best = np.argsort(-objectness, kind='stable')[:_SHORTLIST]
     kept = best[suppress(windows[best], objectness[best], _SAME_BOX, most)]
-    return windows[kept] / _GRID, objectness[kept]
+    return windows[kept] / np.float32(_GRID), objectness[kept]
 
 
 def _sums(integral: NDArray[np.float64], boxes: Boxes) -> NDArray[np.float64]:

@@ -24,7 +24,8 @@ def phow(grey: NDArray[np.uint8]) -> tuple[Vectors, NDArray[np.float32]]:
 
 def dense_sift(grey: NDArray[np.uint8], bin_size: int) -> tuple[Vectors, NDArray[np.float32]]:
     """One scale of `phow`, for an even `bin_size`. A descriptor's numbers run by row, column and orientation."""
-    planes = _orientation_planes(cv2.GaussianBlur(grey.astype(np.float32), (0, 0), bin_size / _BINS_PER_BLUR))
+    blurred = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), bin_size / _BINS_PER_BLUR)
+    planes = _orientation_planes(np.asarray(blurred, np.float32))
     # A triangular filter shares each gradient between neighbouring bins, for every grid position at once.
     triangle = ((bin_size - np.abs(np.arange(1 - bin_size, bin_size))) / bin_size**2).astype(np.float32)
     binned = cv2.sepFilter2D(planes, -1, triangle, triangle)

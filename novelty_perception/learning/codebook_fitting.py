@@ -18,6 +18,7 @@ _NEIGHBOURS = 16  # a word's unit of radius is its distance from this many neare
 RADIUS_SCALES = np.linspace(0.8, 1.2, 81, dtype=np.float32)
 _MOST_CHANCE = 0.08  # the radius grows until background images have this share,
 _MOST_TYPICAL = 0.9  # or until held-out examples have this one: past it, only look-alikes gain
+_ENOUGH_FOR_A_SPREAD = 20  # examples
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,9 @@ def _merit(own: NDArray[np.float32], others: NDArray[np.float32]) -> float:
 def _threshold(own: NDArray[np.float32], others: NDArray[np.float32]) -> float:
     """Midway between the weak examples and the strong background images.
 
-    The background holds few look-alikes, so a varied category would let them in but for the floor.
+    The background holds few look-alikes, so two floors keep them out: half the typical share, for a varied category;
+    and two spreads below nine tenths of it, for a uniform one.
     """
-    return max(float(np.quantile(own, 0.15) + np.quantile(others, 0.97)), float(np.median(own))) / 2
+    weak, typical = np.quantile(own, [0.15, 0.5])
+    fence = 0.9 * typical - 2 * (typical - weak) if len(own) >= _ENOUGH_FOR_A_SPREAD else 0
+    return float(max((weak + np.quantile(others, 0.97)) / 2, typical / 2, fence))

@@ -55,6 +55,14 @@ def test_a_look_alike_that_shares_a_part_is_refused(world):
     assert codebook.chance < np.median(look_alikes) < codebook.threshold
 
 
+def test_many_uniform_examples_make_the_threshold_stricter_than_a_few(world):
+    parts = world.clutter(6)
+    few, many = (fit_codebook(world.photos(parts, count), world.background, SIZES) for count in (10, 30))
+    look_alikes = world.photos(np.vstack([parts[:4], world.clutter(2)]), 20)
+    assert np.median(shares(few, look_alikes)) > few.threshold
+    assert np.median(shares(many, look_alikes)) < many.threshold < shares(many, world.photos(parts, 20)).min()
+
+
 def test_the_stored_shares_foretell_those_of_new_images(world):
     parts = world.clutter(6)
     codebook = fit_codebook(world.photos(parts, 20), world.background, SIZES)
