@@ -43,7 +43,7 @@ def cached(name: str, compute: Callable[[], T]) -> T:
         return pickle.load(file)  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Frame:
     """One COCO image with its official boxes."""
 

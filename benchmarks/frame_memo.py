@@ -62,5 +62,9 @@ class _Remembered:
     def propose(self, most: int) -> Any:
         return cached(f'{self._key}-propose-{most}', lambda: self._features.propose(most))
 
+    def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> Any:
+        return cached(f'{self._key}-wholeness-{digest(boxes.tobytes())}',
+                      lambda: self._features.wholeness(boxes, weights))
+
     def regions(self, boxes: Boxes) -> Any:
         return cached(f'{self._key}-regions-{digest(boxes.tobytes())}', lambda: self._features.regions(boxes))

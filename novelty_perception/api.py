@@ -20,6 +20,7 @@ from novelty_perception.learning.examples import ImageSource
 from novelty_perception.media.files import checked_image
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
+from novelty_perception.recognition.taxonomy import propose_parents
 from novelty_perception.results import Box, Classification, Detection, Identification, Lesson, Verdict
 from novelty_perception.scene.detector import Detector, Effort
 from novelty_perception.settings import SPECS, Settings
@@ -150,6 +151,14 @@ class Perception:
         if moved.parent != old.parent:
             self.store.write(moved, self.store.pictures(old.name), replacing=old)
         return moved
+
+    @serial_libraries()
+    def propose_taxonomy(self, groups: int | None = None) -> dict[str, str | None]:
+        """A parent for each category, from how they look, in `groups` families if given. Nothing is moved."""
+        if groups is not None and groups < 1:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The number of groups must be 1 or more, not {groups}.')
+        recognizer = self._knowledge().recognizer
+        return propose_parents(recognizer.members, self._backend().kinship, groups) if recognizer else {}
 
     def forget(self, name: str) -> None:
         self.store.forget(name)

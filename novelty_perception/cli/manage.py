@@ -99,5 +99,5 @@ COMMANDS = (
     Command('list', 'List the categories in the store.', _list),
     Command('show', "List a category's kept and dropped images, and save a contact sheet.", _show, _show_arguments),
     Command('forget', 'Remove a category.', _forget, _name_argument),
-    Command('undo', 'Take back the last replace or forget.', _undo),
+    Command('undo', 'Take back the last replace, move or forget.', _undo),
 )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from novelty_perception.boxes import Boxes, areas, cell_centres, coverage
 from novelty_perception.features.backbone import Backbone, Tokens
 from novelty_perception.features.base import ASSETS, Background, Regions, load_asset
-from novelty_perception.features.box_head import BoxHead
+from novelty_perception.features.box_head import BoxHead, PatchBoxes
 from novelty_perception.features.dinov2_graph import DIM
 from novelty_perception.vectors import Vectors, unit
 
@@ -64,8 +64,15 @@ class Dinov2Features:
     def _centred(self) -> Vectors:
         return self.tokens.patches.reshape(len(self.centres), -1) - self.space.patch_mean
 
+    @cached_property
+    def _patch_boxes(self) -> PatchBoxes:
+        return self.head(self.tokens, self.threads)
+
     def propose(self, most: int) -> tuple[Boxes, NDArray[np.float32]]:
-        return self.head(self.tokens, most, self.threads)
+        return self._patch_boxes.best(most)
+
+    def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        return self._patch_boxes.agreement(boxes, weights)
 
     def regions(self, boxes: Boxes) -> Regions:
         """The embedding joins the object (its class token and its foreground patches) with the whole box."""

@@ -57,6 +57,9 @@ class SiftFeatures:
     def propose(self, most: int) -> tuple[Boxes, NDArray[np.float32]]:
         return edge_windows(self.grey, most)
 
+    def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.ones(len(boxes), np.float32)
+
     def regions(self, boxes: Boxes) -> Regions:
         """A box with no texture in it has an embedding of zeros, which resembles nothing."""
         middle = (boxes[:, :2] + boxes[:, 2:]) / 2

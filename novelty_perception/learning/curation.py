@@ -33,7 +33,7 @@ def meanings(embeddings: Vectors, kinship: float) -> list[NDArray[np.intp]]:
     left = np.arange(len(embeddings))
     fewest = max(3, round(_SECOND_MEANING_SHARE * len(embeddings)))
     while len(left) >= fewest:
-        group = left[_densest_group(embeddings[left], fewest)]
+        group = left[_densest_group(embeddings[left], fewest, kinship)]
         if len(group) < fewest or _cohesion(embeddings[group]) < _LEAST_COHESION * kinship:
             break
         left = np.setdiff1d(left, group)
@@ -44,7 +44,7 @@ def meanings(embeddings: Vectors, kinship: float) -> list[NDArray[np.intp]]:
     return sorted(groups, key=lambda group: (-len(group), group[0]))
 
 
-def _densest_group(embeddings: Vectors, core: int) -> NDArray[np.intp]:
+def _densest_group(embeddings: Vectors, core: int, kinship: float) -> NDArray[np.intp]:
     """Grown from the tightest `core` images, so that false ones never shape the mean that judges them."""
     likeness = embeddings @ embeddings.T
     neighbours = np.argsort(-likeness, axis=1, kind='stable')[:, :core]
@@ -53,7 +53,7 @@ def _densest_group(embeddings: Vectors, core: int) -> NDArray[np.intp]:
     for _ in range(10):
         others = unit(embeddings[members].sum(axis=0) - embeddings * members[:, None])
         fit = np.einsum('ij,ij->i', others, embeddings)
-        members, before = fit >= _OF_TYPICAL * np.median(fit[members]), members
+        members, before = fit >= min(kinship, _OF_TYPICAL * np.median(fit[members])), members
         if (members == before).all() or not members.any():
             break
     return np.flatnonzero(members)

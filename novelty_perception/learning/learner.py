@@ -12,8 +12,8 @@ from novelty_perception.features.base import PHOTO_PATCHES, Backend
 from novelty_perception.learning import curation
 from novelty_perception.learning.codebook_fitting import Sample, fit_codebook
 from novelty_perception.learning.examples import Picture
-from novelty_perception.recognition.category_model import CategoryModel
 from novelty_perception.progress import Progress
+from novelty_perception.recognition.category_model import CategoryModel
 from novelty_perception.vectors import Vectors, unit
 
 REPEAT, BLANK, FALSE_IMAGE = 'a repeat', 'blank', 'unlike the others'

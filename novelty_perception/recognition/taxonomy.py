@@ -1,11 +1,12 @@
 """Taxonomies that follow appearance: Unknown is only found under a parent whose children look alike."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
+from novelty_perception.names import MAX_NAME_LENGTH
 from novelty_perception.recognition.recognizer import Member
 from novelty_perception.vectors import Vectors, unit
 
@@ -19,6 +20,22 @@ def visual_groups(means: Vectors, kinship: float, count: int | None = None) -> l
     tree = linkage(means, method='average', metric='cosine').clip(0)
     labels = fcluster(tree, count, 'maxclust') if count else fcluster(tree, 1 - _SIBLING_LIKENESS * kinship, 'distance')
     return sorted(np.flatnonzero(labels == label).tolist() for label in np.unique(labels))
+
+
+def propose_parents(members: Sequence[Member], kinship: float, count: int | None = None) -> dict[str, str | None]:
+    """Each member's parent by appearance; one that resembles no other keeps its parent only if no group has taken it.
+
+    A group takes the parent that most of its members have now, or else is named after its first member.
+    """
+    groups = [[members[index] for index in group]
+              for group in visual_groups(np.array([member.child.mean for member in members]), kinship, count)]
+    parents: dict[str, str | None] = {member.name: None for member in members}
+    for group in sorted(groups, key=len, reverse=True):
+        free = Counter(member.parent for member in group if member.has_parent and member.parent not in parents.values())
+        if len(group) > 1 or free:
+            name = free.most_common(1)[0][0] if free else f'like {group[0].name}'[:MAX_NAME_LENGTH]
+            parents |= {member.name: name for member in group}
+    return parents
 
 
 def suggest_parent(embeddings: Vectors, members: Sequence[Member], kinship: float) -> str | None:

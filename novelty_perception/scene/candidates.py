@@ -76,7 +76,7 @@ def examine(features: Features, boxes: Boxes, objectness: Scores, recognizer: Re
     else:
         parents, children = recognizer.levels(embeddings)
         votes = recognizer.codebook_evidence(features.descriptors, weights, children.likeness.argmax(axis=1))
-    return Candidates(boxes * np.tile(size, 2) + np.tile(start, 2), objectness,
+    return Candidates(boxes * np.tile(size, 2) + np.tile(start, 2), objectness * features.wholeness(boxes, weights),
                       np.hstack([centre * size + start, np.sqrt(variance) * size]),
                       embeddings @ regions.embeddings[-1] * (size.prod() > 0.99), votes, parents, children)
 

@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import WHOLE_IMAGE, Boxes, iou
+from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, iou
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.features.base import PHOTO_PATCHES, Backend, Features
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.results import Box, Detection
 from novelty_perception.scene import second_opinion, windows
-from novelty_perception.scene.candidates import Candidates, Look, Scores, examine, fuse
+from novelty_perception.scene.candidates import Candidates, Look, Scores, examine, fuse, joined
 from novelty_perception.scene.verdicts import Verdicts, strengths
 from novelty_perception.settings import Settings
 
@@ -22,12 +22,12 @@ Effort = Literal['glance', 'tiles', 'careful']
 
 PRESET_PATCHES = {'fast': 360, 'balanced': 640, 'accurate': 1200}
 MAX_PROPOSALS = 300
-THRESHOLD = 0.40  # the strength at which about 4 in 1,000 absent categories are reported; see benchmarks/find.py
+THRESHOLD = 0.42  # the strength at which about 4 in 1,000 absent categories are reported; see benchmarks/find.py
 _BOXES = 50
 _TILE_PATCHES = 560
 _MIRRORED_PATCHES = 900
 _CLOSER_LOOKS = 5
-_VOUCHED_FOR = 0.5  # the objectness granted to another detector's box
+_VOUCHED_FOR = 0.6  # the objectness granted to another detector's box
 
 
 class Detector:
@@ -37,10 +37,11 @@ class Detector:
 
     def detect(self, image: NDArray[np.uint8], effort: Effort, progress: Progress) -> Verdicts:
         features = self._backend.describe(image, self._patches, self._threads)
-        boxes, objectness = features.propose(_BOXES)
+        found = examine(features, *features.propose(_BOXES), self._recognizer)
         if not self._settings.reject_background:  # a kind of place is the whole frame
-            boxes, objectness = np.vstack([WHOLE_IMAGE, boxes]), np.append(np.float32(1), objectness)
-        looks = [Look(WHOLE_IMAGE, self._patches, examine(features, boxes, objectness, self._recognizer))]
+            sure = np.ones(1, np.float32)
+            found = joined([replace(examine(features, WHOLE_IMAGE, sure, self._recognizer), objectness=sure), found])
+        looks = [Look(WHOLE_IMAGE, self._patches, found)]
         if effort != 'glance':
             looks += self._looks(image, windows.tiles(*_size(image), _TILE_PATCHES), _TILE_PATCHES, progress)
         if effort == 'careful':
@@ -61,9 +62,9 @@ class Detector:
         boxes = (pixels / np.tile(_size(image), 2).astype(np.float32)).clip(0, 1)
         features = self._backend.describe(image, self._patches, self._threads)
         own, objectness = features.propose(_BOXES)
-        objectness = (iou(boxes, own) * objectness).max(axis=1, initial=0)
-        in_frame = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
-        found = examine(features, boxes, (objectness.clip(_VOUCHED_FOR) * in_frame), self._recognizer)
+        found = examine(features, boxes, (iou(boxes, own) * objectness).max(axis=1, initial=0), self._recognizer)
+        objectness = found.objectness
+        found = replace(found, objectness=objectness.clip(_VOUCHED_FOR) * (areas(boxes) > 0))
         detections = self._verdicts(image, found, strengths(found)).of_every_box()
         return [replace(one, box=tuple(box), objectness=thing)
                 for one, box, thing in zip(detections, pixels.tolist(), objectness.tolist(), strict=True)]

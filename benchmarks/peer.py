@@ -1,0 +1,61 @@
+"""The peer, OWL-ViT B/32, on torch and on ONNX Runtime int8."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from onnxruntime.quantization import QuantType, quantize_dynamic
+
+from benchmarks.data import CACHE, cached
+from benchmarks.find_metrics import Hit
+from benchmarks.frame_memo import digest
+from novelty_perception.boxes import Boxes, suppress
+from novelty_perception.features.runtime import CPU, OnnxModel
+from novelty_perception.scene.owl_vit import REVISION, OwlVit
+
+torch_peer = cache(OwlVit)
+
+
+def remembered_peer(image: NDArray[np.uint8], names: Sequence[str], threads: int) -> tuple[Boxes, NDArray[np.float32]]:
+    key = digest(image.tobytes() + repr(list(names)).encode())
+    return cached(f'owl-vit-{REVISION[:8]}/{key}', lambda: torch_peer()(image, names, threads))
+
+
+def peer_hits(boxes: Boxes, scores: NDArray[np.float32], names: Sequence[str], image: NDArray[np.uint8],
+              threshold: float = 1.0) -> list[Hit]:
+    """Each name's boxes after suppression at IoU 0.5."""
+    pixels, hits = boxes * np.tile(image.shape[1::-1], 2), []
+    for name, own in zip(names, scores.T, strict=True):
+        best = np.argsort(-own)[:60]
+        hits += [Hit(name, float(own[index]), pixels[index], own[index] >= threshold)
+                 for index in best[suppress(boxes[best], own[best], 0.5, 20)]]
+    return hits
+
+
+class OnnxPeer:
+    """The same model, exported and dynamically quantized."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        path, self._queries = CACHE / f'owl-vit-{REVISION[:8]}-int8.onnx', torch_peer().queries(tuple(names)).numpy()
+        if not path.exists():
+            full = path.with_suffix('.float.onnx')
+            torch.onnx.export(_Exported(), (torch.zeros(1, 3, 768, 768), torch.tensor(self._queries)), full, dynamo=False,
+                              opset_version=17, input_names=['pixels', 'queries'], output_names=['boxes', 'scores'])
+            quantize_dynamic(full, path, weight_type=QuantType.QInt8, op_types_to_quantize=['MatMul'], per_channel=True)
+            full.unlink()
+        self._model = OnnxModel(path.read_bytes, CPU)
+
+    def __call__(self, image: NDArray[np.uint8], threads: int) -> list[NDArray[np.float32]]:
+        inputs = {'pixels': torch_peer().pixels(image).numpy(), 'queries': self._queries}
+        return self._model.run(inputs, ('boxes', 'scores'), threads)
+
+
+class _Exported(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = torch_peer().model
+
+    def forward(self, pixels: torch.Tensor, queries: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return torch_peer().forward(pixels, queries)
