@@ -52,6 +52,8 @@ class Perception:
     def load(self) -> None:
         """Fetch and start the model and fit the SVMs now, instead of at the first image."""
         default_parents(self.settings.taxonomy)
+        if self.store.folder.exists() and not self.store.folder.is_dir():
+            raise NoveltyError(ErrorCode.STORE_FAILED, f'The store {self.store.folder} is a file, not a folder.')
         backend = self._backend()
         backend.describe(np.zeros((28, 28, 3), np.uint8), 4, self._threads()).regions(WHOLE_IMAGE)
         self._knowledge()

@@ -18,7 +18,7 @@ Scores = NDArray[np.float32]
 # (as evidence, 1 being a typical example), the more it gives up.
 _SIBLING_NEARNESS = (0.1, 0.3)
 _GIVEN_UP = (0.11, 0.18)  # the most is what the goal of 82% Known leaves
-_PRIOR_THRESHOLD = 0.62  # of the typical score, where there are too few examples to tell
+_PRIOR_THRESHOLD = 0.62  # of the expected score, where there are too few examples to tell
 _PRIOR_EXAMPLES = 3.0  # how many examples the priors are worth
 _BACKGROUND_SIGMAS = 4.0
 
@@ -40,8 +40,9 @@ def child_scale(machine: Machine, background: Scores, sibling: float | None, vie
     """`sibling` is how high the nearest sibling's examples score; `views` counts the child's distinct examples."""
     floor = float(np.median(background))
     held_out = machine.positives - floor
-    typical = kinship / np.sqrt(kinship + (1 - kinship) / views)  # a new photo's cosine with the mean of this many
-    threshold = _PRIOR_THRESHOLD * typical
+    # A new photo's cosine with the mean of this many photos, and with the mean of very many.
+    expected, typical = kinship / np.sqrt(kinship + (1 - kinship) / views), np.sqrt(kinship)
+    threshold = _PRIOR_THRESHOLD * expected
     if len(held_out):
         trust = (views - 1)**2 / ((views - 1)**2 + _PRIOR_EXAMPLES**2)
         typical += trust * (float(np.median(held_out)) - typical)

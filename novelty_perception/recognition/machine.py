@@ -1,15 +1,16 @@
 """One linear SVM on unit embeddings, with the held-out scores that its threshold is set from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.svm import SVC, OneClassSVM
 
-from novelty_perception.vectors import Vectors
+from novelty_perception.vectors import Vectors, unit
 
-COSTS = (3.0, 30.0, 300.0, 3000.0)  # the total cost of each side, shared among its examples
+COSTS = (3.0, 30.0, 300.0)  # the total cost of each side, shared among its examples
+_FOLDS = 3
 _GOOD_ENOUGH = 0.98  # held-out AUC that ends the search
 _WORTH_A_HIGHER_COST = 0.01  # in AUC. A lower cost stays nearer the class mean, which is what tells novelty
 _OUTLIER_SHARE = 0.15  # nu of the one-class SVM
@@ -21,57 +22,79 @@ class Machine:
 
     direction: Vectors  # (D,), unit length
     boundary: float  # the score at the SVM's own zero
-    positives: NDArray[np.float32]  # each positive example's score had it been left out; none if there is only one
+    positives: NDArray[np.float32]  # each positive example's score when held out; none if there is only one
     negatives: NDArray[np.float32]  # the same for the negative examples
 
 
 def fit_binary(positives: Vectors, negatives: Vectors, costs: tuple[float, ...] = COSTS) -> Machine:
-    """An SVM whose two sides weigh the same, with its cost chosen by leave-one-out cross-validation."""
+    """An SVM whose two sides weigh the same, with the lowest cost that cross-validation finds good."""
     examples = np.vstack([positives, negatives])
     is_positive = np.arange(len(examples)) < len(positives)
     kernel = (examples @ examples.T).astype(np.float64)
-    balance = np.where(is_positive, 1 / len(positives), 1 / len(negatives))
-    tried: list[tuple[float, Machine]] = []
-    for cost in costs:
-        svm = SVC(kernel='precomputed', C=cost, shrinking=False).fit(kernel, is_positive, sample_weight=balance)
-        machine = _machine(svm, examples, is_positive)
-        tried.append((_separation(machine), machine))
-        if tried[-1][0] >= _GOOD_ENOUGH:
+
+    def trained(cost: float, rows: NDArray[np.bool_]) -> tuple[NDArray[np.float32], float]:
+        """Each example's pull on the normal, and the intercept."""
+        sides = is_positive[rows]
+        svm = SVC(kernel='precomputed', C=cost, shrinking=False).fit(
+            kernel if rows.all() else kernel[rows][:, rows], sides,
+            sample_weight=np.where(sides, 1 / sides.sum(), 1 / (~sides).sum()))
+        pull = np.zeros(len(examples), np.float32)
+        pull[np.flatnonzero(rows)[svm.support_]] = svm.dual_coef_[0]
+        return pull, float(svm.intercept_[0])
+
+    def machine(cost: float) -> Machine:
+        pull, intercept = trained(cost, np.ones(len(examples), bool))
+        normal = pull @ examples
+        if pull[is_positive].sum() > 0.98 * cost:  # all lie within the margin, so any intercept would do
+            intercept = -float(positives.mean(axis=0) @ normal + negatives.mean(axis=0) @ normal) / 2
+        held_out = (_left_out_scores(normal, examples[side], pull[side]) for side in (is_positive, ~is_positive))
+        return Machine(unit(normal), -intercept / max(float(np.linalg.norm(normal)), 1e-9), *held_out)
+
+    best = machine(costs[0])
+    separation, folds = _separation(best.positives, best.negatives), np.arange(len(examples)) % _FOLDS
+    for cost in costs[1:] if min(len(positives), len(negatives)) >= _FOLDS else ():
+        if separation >= _GOOD_ENOUGH:
             break
-    best = max(separation for separation, _ in tried)
-    return next(machine for separation, machine in tried if separation >= best - _WORTH_A_HIGHER_COST)
+        scores = np.zeros(len(examples), np.float32)
+        for fold in range(_FOLDS):
+            scores[folds == fold] = examples[folds == fold] @ unit(trained(cost, folds != fold)[0] @ examples)
+        tried = _separation(scores[is_positive], scores[~is_positive])
+        if tried >= separation + _WORTH_A_HIGHER_COST:
+            separation, best = tried, replace(machine(cost), positives=scores[is_positive], negatives=scores[~is_positive])
+    return best
 
 
 def fit_one_class(positives: Vectors) -> Machine:
-    """On unit vectors, this hyperplane is the smallest sphere that holds most of the examples."""
+    """On unit vectors, this hyperplane is the smallest sphere that holds most of the examples.
+
+    In many dimensions new examples fall outside far more often than nu says, so the radius is cross-validated.
+    """
     svm = OneClassSVM(kernel='precomputed', nu=_OUTLIER_SHARE).fit((positives @ positives.T).astype(np.float64))
-    return _machine(svm, positives, np.ones(len(positives), bool))
-
-
-def _machine(svm: SVC | OneClassSVM, examples: Vectors, is_positive: NDArray[np.bool_]) -> Machine:
-    pull = np.zeros(len(examples), np.float32)
+    pull = np.zeros(len(positives), np.float32)
     pull[svm.support_] = svm.dual_coef_[0]
-    normal = pull @ examples
-    length = max(float(np.linalg.norm(normal)), 1e-9)
-    positives, negatives = (_left_out_scores(normal, examples[side], pull[side])
-                            for side in (is_positive, ~is_positive))
-    return Machine(normal / length, float(-svm.intercept_[0] / length), positives, negatives)
+    normal = pull @ positives
+    held_out = _left_out_scores(normal, positives, pull)
+    boundary = float(np.quantile(held_out, _OUTLIER_SHARE)) if len(held_out) else 0.5
+    return Machine(unit(normal), boundary, held_out, np.zeros(0, np.float32))
 
 
 def _left_out_scores(normal: Vectors, side: Vectors, pull: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Without refitting: an example's pull on the normal is handed to the rest of its side, in proportion."""
+    """Leave-one-out without refitting: an example's pull is handed to the rest of its side, in proportion.
+
+    This is exact at a low cost, where all examples pull alike, and pessimistic at a high one.
+    """
     if len(side) < 2:
         return np.zeros(0, np.float32)
     own = pull @ side
     others = 1 - pull / (pull.sum() or 1)
     normals = normal - own + (own - pull[:, None] * side) / np.maximum(others, 1e-3)[:, None]
-    return np.einsum('ij,ij->i', normals, side) / np.maximum(np.linalg.norm(normals, axis=1), 1e-9)
+    return np.einsum('ij,ij->i', unit(normals), side)
 
 
-def _separation(machine: Machine) -> float:
-    """The area under the ROC curve of the held-out scores; perfect where there is nothing to hold out."""
-    count, against = len(machine.positives), len(machine.negatives)
+def _separation(positives: NDArray[np.float32], negatives: NDArray[np.float32]) -> float:
+    """The area under the ROC curve; perfect where there was nothing to hold out."""
+    count, against = len(positives), len(negatives)
     if not count or not against:
         return 1.0
-    ranks = rankdata(np.concatenate([machine.positives, machine.negatives]))
+    ranks = rankdata(np.concatenate([positives, negatives]))
     return float((ranks[:count].sum() - count * (count + 1) / 2) / (count * against))

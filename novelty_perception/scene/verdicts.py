@@ -15,6 +15,7 @@ from novelty_perception.vectors import squash
 # this much less evidence; nothing if the frame is itself a photo of that one thing.
 _FRAMING, _ALLOWANCE = (0.75, 0.92), (0.3, 0.03)
 _RIVALRY = 0.7  # how much of its lag behind the nearest category is held against another one
+_AT_PARENT_BOUNDARY = 0.5  # the evidence that a box is granted there
 _UNFAMILIAR = 0.45  # objectness from which a Background box is worth reporting
 _PLAUSIBLE = 0.04  # strength from which a candidate is listed
 _MOST_PER_CATEGORY = 20
@@ -45,7 +46,9 @@ class Verdicts:
             if recognizer.scheme.calibrated:
                 accepted &= found.votes >= CODEBOOK_VETO
             self._prediction = prediction = recognizer.decide(found.parents, child, accepted)
-            of_parent = found.parents.evidence[rows, prediction.parent] * np.sqrt(found.objectness)
+            # A clear box that its parent just accepts is reported, but must not crowd out a Known box of that thing.
+            of_parent = (_AT_PARENT_BOUNDARY + found.parents.margin[rows, prediction.parent]) * np.sqrt(found.objectness)
+            of_parent = np.minimum(of_parent, threshold + (of_parent - threshold) / 3)
             self._claim = np.choose(prediction.verdict, [0 * own, np.maximum(own, of_parent), own])
 
     def of_every_box(self) -> list[Detection]:
