@@ -147,7 +147,7 @@ def _plot_confusion(totals: Mapping[str, Outcomes]) -> None:
             if share:
                 axes.text(column, row, f'{share:.0f}', ha='center', va='center', color='w' if share > 55 else 'k')
         axes.set_xticks(range(len(answers)), answers, rotation=50, ha='right')
-        axes.set_yticks(range(len(truths)), [{'Known': right, 'Novel': right.replace('Unknown', 'novel')}.get(kind, kind)
+        axes.set_yticks(range(len(truths)), [right.replace('Unknown', 'novel') if kind in KINDS[:2] else kind
                                              for kind, right in truths])
         axes.set_title(f'{name}: % of each kind of test image (rows) by answer')
     save_plot(figure, 'coppi-confusion')

@@ -102,7 +102,8 @@ def _with_held_out_threshold(perception: Perception, hits: Hits) -> Hits:
             trial = our_hits(perception, 'balanced')
         scores = Scores(trial)
         for fold in {0, 1} - set(chosen):
-            if scores.summary(np.array([frame.fold != fold for frame in frames()], int))['False found'] <= _FALSE_FOUND_AIM:
+            other_fold = np.array([frame.fold != fold for frame in frames()], int)
+            if scores.summary(other_fold)['False found'] <= _FALSE_FOUND_AIM:
                 chosen[fold] = trial
         if len(chosen) == 2:
             break
@@ -130,8 +131,8 @@ def sizes() -> None:
             (np.sqrt(np.prod(box[2:] - box[:2])),
              any(hit.known and hit.name == name and iou(box[None], np.array([hit.box]))[0, 0] >= 0.5
                  for hit in hits[frame.id]))
-            for frame in frames() for box, name in zip(frame.boxes[~frame.crowd], frame.names[~frame.crowd], strict=True)
-            if name in splits()['find']['categories']]).T
+            for frame in frames() for box, name, crowd in zip(frame.boxes, frame.names, frame.crowd, strict=True)
+            if not crowd and name in splits()['find']['categories']]).T
         bins = [found[(low <= sides) & (sides < high)] for low, high in zip(edges, edges[1:], strict=False)]
         rows.append((mode, *(float(one.mean()) for one in bins)))
     print_table('Recall by size in pixels', ['', *(f'from {low}' for low in edges[:-1])],

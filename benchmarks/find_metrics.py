@@ -61,7 +61,8 @@ class Scores:
                 results[name] = (
                     _average_precision(*self._matches[column], counts),
                     counts @ (self.pointed[:, column] & present) / (counts @ present),
-                    average_precision_score(present[counted], self.best[counted, column], sample_weight=counts[counted]))
+                    average_precision_score(present[counted], self.best[counted, column],
+                                            sample_weight=counts[counted]))
         return results
 
     def intervals(self, draws: int = 200) -> dict[str, NDArray[np.float64]]:
@@ -102,7 +103,8 @@ def _coco_matches(chosen: Sequence[Frame], names: Sequence[str], hits: Hits) -> 
     truth = [entry(row, name, box, area=float(area), iscrowd=int(crowd)) for row, frame in enumerate(chosen)
              for box, name, area, crowd in zip(frame.boxes, frame.names, frame.areas, frame.crowd, strict=True)
              if name in names]
-    found = [entry(row, hit.name, hit.box, score=hit.score) for row, frame in enumerate(chosen) for hit in hits[frame.id]]
+    found = [entry(row, hit.name, hit.box, score=hit.score)
+             for row, frame in enumerate(chosen) for hit in hits[frame.id]]
     with contextlib.redirect_stdout(io.StringIO()):
         evaluation = COCOeval(coco(truth), coco(found), 'bbox')
         evaluation.params.iouThrs, evaluation.params.maxDets = np.array([0.5]), [100]

@@ -41,8 +41,9 @@ class OnnxPeer:
         path, self._queries = CACHE / f'owl-vit-{REVISION[:8]}-int8.onnx', torch_peer().queries(tuple(names)).numpy()
         if not path.exists():
             full = path.with_suffix('.float.onnx')
-            torch.onnx.export(_Exported(), (torch.zeros(1, 3, 768, 768), torch.tensor(self._queries)), full, dynamo=False,
-                              opset_version=17, input_names=['pixels', 'queries'], output_names=['boxes', 'scores'])
+            example = torch.zeros(1, 3, 768, 768), torch.tensor(self._queries)
+            torch.onnx.export(_Exported(), example, full, dynamo=False, opset_version=17,
+                              input_names=['pixels', 'queries'], output_names=['boxes', 'scores'])
             quantize_dynamic(full, path, weight_type=QuantType.QInt8, op_types_to_quantize=['MatMul'], per_channel=True)
             full.unlink()
         self._model = OnnxModel(path.read_bytes, CPU)

@@ -36,7 +36,8 @@ def recognise(name: str, examples: Mapping[str, Sequence[Path]] | None = None) -
 
 
 def plain() -> None:
-    print_table('Recognition', ['Set', 'Recognition'], [(name, recognise(name)[0]) for name in ('tanaka', 'incremental')])
+    print_table('Recognition', ['Set', 'Recognition'],
+                [(name, recognise(name)[0]) for name in ('tanaka', 'incremental')])
 
 
 def few_examples() -> None:

@@ -12,7 +12,8 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     lines = [header, ['---'] * len(header), *rows]
     print(f'\n### {title}\n')
     for line in lines:
-        print('|', ' | '.join(f'{cell:.3f}' if isinstance(cell, float) else str(cell) for cell in line), '|', flush=True)
+        cells = (f'{cell:.3f}' if isinstance(cell, float) else str(cell) for cell in line)
+        print('|', ' | '.join(cells), '|', flush=True)
 
 
 def save_plot(figure: Any, name: str) -> None:

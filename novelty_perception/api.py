@@ -22,7 +22,8 @@ from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.taxonomy import propose_parents
 from novelty_perception.results import Box, Classification, Detection, Identification, Lesson, Verdict
-from novelty_perception.scene.detector import Detector, Effort
+from novelty_perception.scene.detector import PRESET_PATCHES, Detector, Effort
+from novelty_perception.scene.vote_map import painted
 from novelty_perception.settings import SPECS, Settings
 from novelty_perception.store import CategoryStore, default_store_folder
 from novelty_perception.taxonomy_file import default_parents
@@ -78,8 +79,9 @@ class Perception:
         """
         if isinstance(images, str | Path) or (isinstance(images, np.ndarray) and images.ndim < 4):
             images = [images]
-        request = Request(name, images, parent, [aliases] if isinstance(aliases, str) else aliases, query, mode, meaning)
-        teaching = Teaching(request, self.store, self.settings, progress or Progress())
+        aliases = [aliases] if isinstance(aliases, str) else aliases
+        teaching = Teaching(Request(name, images, parent, aliases, query, mode, meaning), self.store, self.settings,
+                            progress or Progress())
         with self._budget.borrowed() if share_threads else nullcontext():
             threads = 1 if share_threads else self._threads()
             lesson = teaching.finish(self._backend(), self._knowledge(threads), threads)
@@ -106,8 +108,16 @@ class Perception:
         return Identification(category.name, score >= 0.5, score)
 
     @serial_libraries()
-    def detect(self, image: Image, *, proposals: Sequence[Box] | None = None,
-               candidates: bool = False, effort: Effort = 'glance', progress: Progress | None = None) -> list[Detection]:
+    def vote_map(self, name: str, image: Image) -> NDArray[np.float32]:
+        """How strongly the category's codebook accepts each place, (height, width) from 0 to 1."""
+        image, category = checked_image(image), self.store.get(name)
+        codebook = self._knowledge().member(category.name).codebook
+        features = self._backend().describe(image, PRESET_PATCHES[self.settings.preset], self._threads())
+        return painted(codebook.votes(features.descriptors), features.centres, *image.shape[:2])
+
+    @serial_libraries()
+    def detect(self, image: Image, *, proposals: Sequence[Box] | None = None, candidates: bool = False,
+               effort: Effort = 'glance', progress: Progress | None = None) -> list[Detection]:
         """The objects in a frame, best first; or with `proposals`, a verdict for each of those boxes, in order.
 
         `candidates` adds boxes below the threshold, once for each plausible category. An `effort` of 'tiles' also
@@ -115,7 +125,7 @@ class Perception:
         """
         image = checked_image(image)
         if effort not in get_args(Effort):
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The effort must be glance, tiles or careful, not {effort!r}.')
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The effort {effort!r} is not glance, tiles or careful.')
         detector = Detector(self._backend(), self._knowledge(wait=False).recognizer, self.settings, self._threads())
         if proposals is not None:
             return detector.classify_boxes(image, proposals)

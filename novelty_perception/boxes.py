@@ -22,7 +22,7 @@ def intersections(first: Boxes, second: Boxes) -> NDArray[np.float32]:
 def iou(first: Boxes, second: Boxes) -> NDArray[np.float32]:
     """Intersection over union of every pair, (len(first), len(second))."""
     shared = intersections(first, second)
-    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)
+    return shared / (areas(first)[:, None] + areas(second) - shared).clip(1e-12)
 
 
 def suppress(boxes: Boxes, scores: NDArray[np.float32], overlap: float, most: int | None = None) -> NDArray[np.intp]:

@@ -73,7 +73,8 @@ class Catalog:
         scheme = Scheme(settings.scheme, self._backend.background, self._backend.kinship,
                         sensitivity=settings.sensitivity, calibrated=settings.thresholds == 'calibrated',
                         reject_background=settings.reject_background)
-        scheme.fit([member.child for member in usable], reuse=before and before.recognizer and before.recognizer.scheme)
+        reusable = before.recognizer.scheme if before and before.recognizer else None
+        scheme.fit([member.child for member in usable], reusable)
         return Knowledge(snapshot, settings, members, Recognizer(usable, scheme))
 
     def _member(self, category: Category, threads: int) -> Member | str:

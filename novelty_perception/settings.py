@@ -58,7 +58,7 @@ class Settings:
         'calibrated', "Where the SVMs draw the line: calibrated on held-out examples, or as in Coppi et al.'s paper.",
         choices=('calibrated', 'paper'))
     reject_background: bool = _setting(
-        True, 'Turn it off when every image belongs to some parent, as with kinds of place: nothing is then Background.')
+        True, 'Turn it off when every image belongs to some parent, as with kinds of place; none is then Background.')
     sensitivity: float = _setting(
         0.5, 'Higher calls more objects Unknown and fewer Known; lower does the reverse.', bounds=(0.0, 1.0))
     max_rate: float = _setting(40.0, 'Most results that the node publishes per second; 0 means no limit.',

@@ -84,7 +84,7 @@ class Stream:
     def _follow(self, glimpse: Glimpse) -> None:
         if self._previous and glimpse.same_as(self._previous):
             return  # the older frame stays the reference, so a slow drift adds up and is noticed
-        motion = self._previous and self._meter.between(self._previous, glimpse)
+        motion = self._meter.between(self._previous, glimpse) if self._previous else None
         self._previous = glimpse
         if motion is None:
             self._abandon()

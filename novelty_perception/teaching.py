@@ -44,7 +44,7 @@ class Teaching:
         self._started = time.perf_counter()
         self._request, self._store, self._settings, self._progress = request, store, settings, progress
         if request.mode not in get_args(Mode):
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The mode must be new, add or replace, not {request.mode!r}.')
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The mode {request.mode!r} is not new, add or replace.')
         if request.query and len(request.images):
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'Give either images or a query for the web, not both.')
         self._old = store.find(request.name)

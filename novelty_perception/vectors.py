@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 Vectors = NDArray[np.float32]
 
@@ -24,4 +25,4 @@ def spread_evenly(count: int, most: int) -> NDArray[np.intp]:
 
 def squash(margin: NDArray[np.float32]) -> NDArray[np.float32]:
     """The logistic function: a margin to a score from 0 to 1, with 0.5 at the boundary."""
-    return 0.5 + 0.5 * np.tanh(margin / 2)
+    return expit(margin)

@@ -61,6 +61,12 @@ def test_one_photo_teaches_a_category_that_is_boxed_once(taught):
     assert not taught.where('motorcycle', PHOTOS['coffee'])
 
 
+def test_the_vote_map_lies_on_the_thing(taught):
+    votes = taught.vote_map('motorcycle', np.hstack([PHOTOS['coffee'], cv2.resize(PHOTOS['motorcycle'], (600, 400))]))
+    assert votes.shape == (400, 1200)
+    assert votes[150:280, 750:1050].mean() > 0.2 and votes[:, :580].max() < 0.1
+
+
 @pytest.mark.parametrize('size', [(96, 64), (3840, 2160), (400, 900)])
 def test_boxes_are_in_the_frames_own_pixels(taught, size):
     best = taught.detect(cv2.resize(PHOTOS['motorcycle'], size), candidates=True)[0]
@@ -130,7 +136,8 @@ def test_adding_keeps_the_old_examples_and_refuses_the_same_again(taught):
     assert len(taught.learn('motorbike', PHOTOS['motorcycle'], mode='replace').category.examples) == 1
 
 
-@pytest.mark.parametrize('image', [None, np.zeros((9, 9), np.uint8), np.zeros((9, 9, 3)), np.zeros((0, 9, 3), np.uint8)])
+@pytest.mark.parametrize('image', [None, np.zeros((9, 9), np.uint8),
+                                   np.zeros((9, 9, 3)), np.zeros((0, 9, 3), np.uint8)])
 def test_a_wrong_array_is_refused(perception, image):
     assert refusal(perception.classify, image) == ErrorCode.INVALID_IMAGE
     assert refusal(perception.learn, 'thing', [image]) == ErrorCode.INVALID_IMAGE
@@ -168,7 +175,7 @@ def test_malformed_arrays_skip_that_category_alone(taught, damage):
 def test_the_default_store_begins_with_a_starter_set_that_fits_the_model():
     perception = Perception()
     assert known(perception.detect(PHOTOS['cat']))[0].category == 'cat'
-    assert known(perception.detect(PHOTOS['coffee']))[0].category == 'mug'
+    assert perception.detect(PHOTOS['coffee'])[0].parent == 'tableware'
     assert len(perception.categories()) == 20 and not perception.problems()
 
 

@@ -43,7 +43,7 @@ def _where_arguments(parser: ArgumentParser) -> None:
 
 
 def _finding_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('--careful', action='store_true', help='spend a second or more on each image for the best answer')
+    parser.add_argument('--careful', action='store_true', help='spend about a second an image for the best answer')
     parser.add_argument('--out', metavar='DIR', dest='overlays', type=lambda text: OverlayFolder(Path(text)),
                         help='save each image with its boxes in this folder')
 
@@ -78,8 +78,9 @@ def _identify(call: Invocation) -> int:
 
 def _detect(call: Invocation) -> int:
     def answer(frame: Frame) -> None:
-        _report_objects(call, frame, call.perception.detect(
-            frame.image, candidates=call.arguments.candidates, effort='careful' if call.arguments.careful else 'glance'))
+        found = call.perception.detect(frame.image, candidates=call.arguments.candidates,
+                                       effort='careful' if call.arguments.careful else 'glance')
+        _report_objects(call, frame, found)
 
     return _for_each_frame(call, _open_inputs(call), answer)
 

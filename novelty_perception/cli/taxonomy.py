@@ -55,4 +55,4 @@ def _print_tree(call: Invocation, parents: Mapping[str, str | None]) -> None:
         call.console.result({'parent': parent, 'children': children}, line)
 
 
-COMMANDS = (Command('taxonomy', 'Show the tree of parents, move a category, or propose a tree.', _taxonomy, _arguments),)
+COMMANDS = (Command('taxonomy', 'Show the tree of parents, move a category, or propose one.', _taxonomy, _arguments),)

@@ -57,7 +57,7 @@ class Backbone:
     def _resized_positions(self, rows: int, cols: int) -> NDArray[np.float32]:
         parts = [cv2.resize(part, (cols, rows), interpolation=cv2.INTER_CUBIC)
                  for part in np.split(self._trained_positions, 3, axis=2)]  # OpenCV takes at most 128 channels
-        return np.dstack(parts).reshape(1, rows * cols, DIM)
+        return np.concatenate(parts, axis=2, dtype=np.float32).reshape(1, rows * cols, DIM)
 
 
 def grid_for(height: int, width: int, patches: int) -> tuple[int, int]:

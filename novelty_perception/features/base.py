@@ -40,7 +40,7 @@ class Features(Protocol):
         """Up to `most` boxes that may hold a thing of any kind, and their objectness from 0 to 1."""
 
     def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-        """From 0 to 1: whether each box fits the thing that its region's `weights` rest on; 1 if there is no telling."""
+        """From 0 to 1: whether each box fits the thing that its `weights` rest on; 1 if there is no telling."""
 
     def regions(self, boxes: Boxes) -> Regions:
         """One pooling serves examples, whole images and boxes, so that thresholds hold for all of them."""

@@ -64,8 +64,7 @@ def web_pictures(query: str, settings: WebSettings, progress: Progress) -> tuple
 
 
 def _picture(image: NDArray[np.uint8], example: Example) -> Picture:
-    scale = PICTURE_SIDE / max(image.shape[:2])
-    if scale < 1:
-        size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
-        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    return Picture(example, cv2.imencode('.jpg', image, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes())
+    scale = min(1, PICTURE_SIDE / max(image.shape[:2]))
+    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return Picture(example, cv2.imencode('.jpg', small, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes())

@@ -45,10 +45,11 @@ def fit_binary(positives: Vectors, negatives: Vectors, costs: tuple[float, ...] 
     def machine(cost: float) -> Machine:
         pull, intercept = trained(cost, np.ones(len(examples), bool))
         normal = pull @ examples
-        if pull[is_positive].sum() > 0.98 * cost:  # all lie within the margin, so any intercept would do
-            intercept = -float(positives.mean(axis=0) @ normal + negatives.mean(axis=0) @ normal) / 2
-        held_out = (_left_out_scores(normal, examples[side], pull[side]) for side in (is_positive, ~is_positive))
-        return Machine(unit(normal), -intercept / max(float(np.linalg.norm(normal)), 1e-9), *held_out)
+        own, others = (_left_out_scores(normal, examples[side], pull[side]) for side in (is_positive, ~is_positive))
+        boundary = -intercept / max(float(np.linalg.norm(normal)), 1e-9)
+        if pull[is_positive].sum() > 0.98 * cost:  # all lie within the margin, which leaves the intercept open
+            boundary = float(own.mean() + others.mean()) / 2 if len(own) and len(others) else 0.25
+        return Machine(unit(normal), boundary, own, others)
 
     best = machine(costs[0])
     separation, folds = _separation(best.positives, best.negatives), np.arange(len(examples)) % _FOLDS
@@ -60,7 +61,8 @@ def fit_binary(positives: Vectors, negatives: Vectors, costs: tuple[float, ...] 
             scores[folds == fold] = examples[folds == fold] @ unit(trained(cost, folds != fold)[0] @ examples)
         tried = _separation(scores[is_positive], scores[~is_positive])
         if tried >= separation + _WORTH_A_HIGHER_COST:
-            separation, best = tried, replace(machine(cost), positives=scores[is_positive], negatives=scores[~is_positive])
+            separation = tried
+            best = replace(machine(cost), positives=scores[is_positive], negatives=scores[~is_positive])
     return best
 
 

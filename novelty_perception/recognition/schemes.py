@@ -173,10 +173,7 @@ class Scheme:
         background = self._background[task.level]
         own, rivals = ([self._view(task.level, rows) for rows in _rows(side)] for side in (task.positives, task.rivals))
         negatives = rivals + [background] * task.against_background
-        if task.one_class:
-            machine = fit_one_class(np.vstack(own))
-        else:
-            machine = fit_binary(np.vstack(own), np.vstack(negatives))
+        machine = fit_one_class(np.vstack(own)) if task.one_class else fit_binary(np.vstack(own), np.vstack(negatives))
         if not self.calibrated:
             whitened = task.level == 'child' and self.arrangement.children == 'siblings'
             return machine.direction, calibration.paper_scale(machine, whitened)

@@ -30,7 +30,7 @@ def propose_parents(members: Sequence[Member], kinship: float, count: int | None
     groups = [[members[index] for index in group]
               for group in visual_groups(np.array([member.child.mean for member in members]), kinship, count)]
     parents: dict[str, str | None] = {member.name: None for member in members}
-    for group in sorted(groups, key=len, reverse=True):
+    for group in sorted(groups, key=lambda group: -max(Counter(member.parent for member in group).values())):
         free = Counter(member.parent for member in group if member.has_parent and member.parent not in parents.values())
         if len(group) > 1 or free:
             name = free.most_common(1)[0][0] if free else f'like {group[0].name}'[:MAX_NAME_LENGTH]

@@ -87,7 +87,8 @@ class Detector:
         looks, size = [], np.tile(_size(image), 2)
         for done, place in enumerate(places):
             progress.step('looking closer', done, len(places))
-            x0, y0, x1, y1 = corners = np.r_[np.floor(place * size)[:2], np.ceil(place * size)[2:]].clip(0, size).astype(int)
+            corners = np.r_[np.floor(place * size)[:2], np.ceil(place * size)[2:]].clip(0, size).astype(int)
+            x0, y0, x1, y1 = corners
             window = (corners / size)[None].astype(np.float32)
             features = self._backend.describe(image[y0:y1, x0:x1], patches, self._threads)
             boxes, objectness = features.propose(_BOXES)

@@ -1,6 +1,7 @@
 """How the picture moved from one frame to the next, for a few milliseconds' work. Boxes are fractions of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -72,7 +73,7 @@ class MotionMeter:
         return Motion(flow[1::2, 1::2] / np.array(_SIZE, np.float32))
 
 
-def _detail(grey: NDArray[np.uint8]) -> NDArray[np.float32]:
+def _detail(grey: NDArray[Any]) -> NDArray[np.float32]:
     """Flow can bend any two pictures' shading into line, but not their edges."""
     small = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).astype(np.float32)
     return np.ravel(small - cv2.blur(small, (5, 5)))

@@ -36,7 +36,7 @@ def load_peer() -> Peer | None:
     except OSError as error:
         raise NoveltyError(
             ErrorCode.MODEL_UNAVAILABLE,
-            f'Cannot download {REPOSITORY} for a careful look; connect once, or set second_opinion to false.') from error
+            f'Cannot download {REPOSITORY} for a careful look; connect once, or turn second_opinion off.') from error
 
 
 def combine(own: Candidates, boxes: Boxes, scores: Scores, features: Features,
@@ -50,5 +50,7 @@ def combine(own: Candidates, boxes: Boxes, scores: Scores, features: Features,
         mixed = joined([theirs, own]).mixed(weights / weights.sum(axis=1, keepdims=True))
         theirs = replace(mixed, boxes=theirs.boxes, objectness=theirs.objectness)
     found = joined([theirs, own])
-    support = np.vstack([scores[best], 0.5 * ((overlap.T * (overlap.T > _SAME_BOX))[:, :, None] * scores[best]).max(axis=1)])
-    return found, strengths(found) * ((support + _UNHEARD_OF) / (_NEUTRAL + _UNHEARD_OF))**_SAY
+    borrowed = ((overlap.T * (overlap.T > _SAME_BOX))[:, :, None] * scores[best]).max(axis=1)
+    support = np.vstack([scores[best], 0.5 * borrowed])  # of two boxes on one thing, the peer's is the better
+    factor: Scores = np.power((support + _UNHEARD_OF) / (_NEUTRAL + _UNHEARD_OF), _SAY)
+    return found, strengths(found) * factor

@@ -47,7 +47,8 @@ class Verdicts:
                 accepted &= found.votes >= CODEBOOK_VETO
             self._prediction = prediction = recognizer.decide(found.parents, child, accepted)
             # A clear box that its parent just accepts is reported, but must not crowd out a Known box of that thing.
-            of_parent = (_AT_PARENT_BOUNDARY + found.parents.margin[rows, prediction.parent]) * np.sqrt(found.objectness)
+            inside = _AT_PARENT_BOUNDARY + found.parents.margin[rows, prediction.parent]
+            of_parent = inside * np.sqrt(found.objectness)
             of_parent = np.minimum(of_parent, threshold + (of_parent - threshold) / 3)
             self._claim = np.choose(prediction.verdict, [0 * own, np.maximum(own, of_parent), own])
 

@@ -34,7 +34,8 @@ def reference(weights, bgr):
         mixed = (softmax(query @ key.swapaxes(1, 2) / 8, axis=2) @ value).swapaxes(0, 1).reshape(-1, 384)
         x += linear(mixed, block + 'attention.output.dense') * weights[block + 'layer_scale1.lambda1']
         hidden = linear(norm(x, block + 'norm2'), block + 'mlp.fc1')
-        x += linear(hidden * (1 + erf(hidden * 0.5**0.5)) / 2, block + 'mlp.fc2') * weights[block + 'layer_scale2.lambda1']
+        hidden *= (1 + erf(hidden * 0.5**0.5)) / 2
+        x += linear(hidden, block + 'mlp.fc2') * weights[block + 'layer_scale2.lambda1']
     return norm(x, 'layernorm')
 
 
@@ -51,7 +52,8 @@ def test_a_regions_class_token_describes_that_region(weights):
     sides = [photos['cat'][:300, 70:370], photos['coffee'][30:330, 150:450]]
     left = np.tile(np.arange(32) < 16, 16)
     regions = backbone.class_tokens(backbone(np.hstack(sides), 512, 2), np.array([left, ~left], np.float32), 2)
-    alone = np.vstack([backbone.class_tokens(backbone(side, 256, 2), np.ones((1, 256), np.float32), 2) for side in sides])
+    alone = np.vstack([backbone.class_tokens(backbone(side, 256, 2), np.ones((1, 256), np.float32), 2)
+                       for side in sides])
     likeness = unit(regions) @ unit(alone).T
     assert likeness.diagonal().min() > 0.6 > 0.3 > np.fliplr(likeness).diagonal().max()
 

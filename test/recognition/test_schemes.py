@@ -93,7 +93,8 @@ def test_a_new_category_refits_only_its_neighbourhood_and_gives_what_a_fresh_fit
     after = fitted(world, children, reuse=before)
     assert 7 <= len(fits) < 30
     tests = world.photos('parent 3', 'new')
-    assert (after.decision_function(tests)[1].margin == fitted(world, children).decision_function(tests)[1].margin).all()
+    fresh = fitted(world, children)
+    assert (after.decision_function(tests)[1].margin == fresh.decision_function(tests)[1].margin).all()
 
 
 def test_held_out_scores_match_real_refits(world):

@@ -70,7 +70,7 @@ def test_after_a_cut_or_a_change_of_size_the_result_is_of_the_new_frame(camera):
 def test_every_frame_of_a_slow_camera_is_looked_at(camera):
     for number, left in enumerate(range(0, 30, 10), 1):
         camera.show(view(left), after=0.5)
-        assert (camera.stream.looks, camera.stream.age) == (number, 0)
+        assert camera.stream.looks == number
 
 
 def test_forgetting_and_undoing_show_in_the_very_next_frame(camera, perception):

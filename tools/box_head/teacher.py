@@ -10,7 +10,13 @@ from benchmarks.data import DATA, cached, photos, splits
 from novelty_perception.boxes import Boxes, areas, suppress
 from novelty_perception.scene.owl_vit import OwlVit
 
-EVERYDAY_THINGS = ['person', 'animal', 'bird', 'fish', 'car', 'truck', 'bus', 'boat', 'bicycle', 'chair', 'stool', 'sofa', 'bench', 'table', 'desk', 'bed', 'cabinet', 'shelf', 'lamp', 'potted plant', 'flower', 'vase', 'picture frame', 'clock', 'sign', 'traffic light', 'monitor', 'laptop', 'keyboard', 'computer mouse', 'phone', 'printer', 'speaker', 'book', 'box', 'bag', 'basket', 'trash can', 'bottle', 'cup', 'bowl', 'plate', 'pot', 'kettle', 'fork', 'knife', 'spoon', 'fruit', 'food', 'refrigerator', 'oven', 'microwave', 'sink', 'washing machine', 'toy', 'ball', 'hat', 'shoe', 'tool', 'statue', 'pillow']
+EVERYDAY_THINGS = (
+    'person', 'animal', 'bird', 'fish', 'car', 'truck', 'bus', 'boat', 'bicycle', 'chair', 'stool', 'sofa', 'bench',
+    'table', 'desk', 'bed', 'cabinet', 'shelf', 'lamp', 'potted plant', 'flower', 'vase', 'picture frame', 'clock',
+    'sign', 'traffic light', 'monitor', 'laptop', 'keyboard', 'computer mouse', 'phone', 'printer', 'speaker', 'book',
+    'box', 'bag', 'basket', 'trash can', 'bottle', 'cup', 'bowl', 'plate', 'pot', 'kettle', 'fork', 'knife', 'spoon',
+    'fruit', 'food', 'refrigerator', 'oven', 'microwave', 'sink', 'washing machine', 'toy', 'ball', 'hat', 'shoe',
+    'tool', 'statue', 'pillow')
 _TILE = 384  # four photos share one pass of the teacher, each at about its own size
 _LEAST_SCORE = 0.12
 

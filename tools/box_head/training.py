@@ -69,6 +69,7 @@ def _loss(head: BoxHead, view: View, left_out: Collection[str]) -> Tensor:
     counted = ~inside[:, hidden].any(1) | ((claim > 0) & ~hidden[owner])
     mass = torch.zeros(len(truth)).index_add(0, owner, weight)
     weight = counted * weight / mass[owner].clamp(min=1) ** 0.75  # large objects would otherwise drown small ones
+    weight *= (half.prod(1).sqrt() * 2 - 0.5).clamp(0.1, 1)[owner]  # what is smaller than a patch is mostly noise
     overlap, hull_gap = _iou_and_gap(boxes, truth[owner])
     box_loss = (weight * (1 - overlap + hull_gap)).sum()
     target = _iou_and_gap(boxes.detach()[:, None], truth)[0].amax(1).sub(0.2).div(0.7).clamp(0, 1)
