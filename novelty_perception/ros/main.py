@@ -43,6 +43,7 @@ def _serve() -> int:
     from rclpy.signals import SignalHandlerOptions
 
     from novelty_perception.ros.node import NoveltyNode
+    from novelty_perception.threads import serial_libraries
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = NoveltyNode()
@@ -51,8 +52,9 @@ def _serve() -> int:
     executor.add_node(node)
 
     def spin() -> None:
-        node.autostart()
-        with suppress(ExternalShutdownException):
+        # For the whole process, so that decoding and drawing start no thread pool either.
+        with serial_libraries(), suppress(ExternalShutdownException):
+            node.autostart()
             executor.spin()
 
     # Off the main thread, which must hear a signal even while configuring downloads the model.
