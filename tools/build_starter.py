@@ -39,7 +39,7 @@ def main() -> None:
     for old in STARTER_SET.glob(f'*{SUFFIX}'):
         old.unlink()
     with TemporaryDirectory() as store:
-        perception = Perception(Settings(store=store))
+        perception = Perception(Settings(store=store, threads=1))
         for name, (folders, aliases) in STARTERS.items():
             paths = [path for folder in folders for path in photos(folder)[:_PHOTOS_PER_FOLDER]]
             lesson = perception.learn(name, paths, aliases=aliases)

@@ -19,6 +19,9 @@ Scores = NDArray[np.float32]
 _SIBLING_NEARNESS = (0.1, 0.3)
 _GIVEN_UP = (0.11, 0.18)  # the most is what the goal of 82% Known leaves
 _PRIOR_THRESHOLD = 0.62  # of the expected score, where there are too few examples to tell
+# Few photos mostly show the very thing in its very place, and lend some likeness to all that stands there. So a match
+# must be this much closer than that of a photo with the mean of very many.
+_PRIOR_TYPICAL = 1.25
 _PRIOR_EXAMPLES = 3.0  # how many examples the priors are worth
 _BACKGROUND_SIGMAS = 4.0
 
@@ -40,9 +43,8 @@ def child_scale(machine: Machine, background: Scores, sibling: float | None, vie
     """`sibling` is how high the nearest sibling's examples score; `views` counts the child's distinct examples."""
     floor = float(np.median(background))
     held_out = machine.positives - floor
-    # A new photo's cosine with the mean of this many photos, and with the mean of very many.
-    expected, typical = kinship / np.sqrt(kinship + (1 - kinship) / views), np.sqrt(kinship)
-    threshold = _PRIOR_THRESHOLD * expected
+    expected = kinship / np.sqrt(kinship + (1 - kinship) / views)  # a new photo's cosine with the mean of this many
+    threshold, typical = _PRIOR_THRESHOLD * expected, _PRIOR_TYPICAL * np.sqrt(kinship)
     if len(held_out):
         trust = (views - 1)**2 / ((views - 1)**2 + _PRIOR_EXAMPLES**2)
         typical += trust * (float(np.median(held_out)) - typical)
