@@ -78,13 +78,13 @@ class _Bank:
     def __init__(self, trained: Sequence[tuple[Vectors, Scale]], sensitivity: float) -> None:
         self._directions = np.array([direction for direction, _ in trained]).T
         scales = [calibration.with_sensitivity(scale, sensitivity) for _, scale in trained]
-        self._floor, self._threshold, self._span = np.array(
+        self._floor, self._threshold, self.span = np.array(
             [(scale.floor, scale.threshold, scale.span) for scale in scales], np.float32).T
 
     def __call__(self, embeddings: Vectors) -> Level:
         scores = embeddings @ self._directions
         likeness = scores - self._floor
-        return Level(likeness, likeness / self._span, (scores - self._threshold) / self._span)
+        return Level(likeness, likeness / self.span, (scores - self._threshold) / self.span)
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,7 @@ class Scheme:
             task: earlier.get(task) or self._trained(task) for task in dict.fromkeys([*child_tasks, *parent_tasks])}
         self._parents = _Bank([self.trained_[task] for task in parent_tasks], sensitivity=0.5)
         self._children = _Bank([self.trained_[task] for task in child_tasks], self.sensitivity)
+        self.typical_ = self._children.span  # each child's likeness to its own typical example
         return self
 
     def decision_function(self, embeddings: Vectors) -> tuple[Level, Level]:

@@ -22,7 +22,7 @@ Effort = Literal['glance', 'tiles', 'careful']
 
 PRESET_PATCHES = {'fast': 360, 'balanced': 640, 'accurate': 1200}
 MAX_PROPOSALS = 300
-THRESHOLD = 0.39  # the strength at which about 4 in 1,000 absent categories are reported; see benchmarks/find.py
+THRESHOLD = 0.40  # the strength at which under 5 in 1,000 absent categories are reported; see benchmarks/find.py
 _BOXES = 50
 _TILE_PATCHES = 560
 _MIRRORED_PATCHES = 900

@@ -11,9 +11,10 @@ from novelty_perception.results import Detection, Verdict
 from novelty_perception.scene.candidates import Candidates, Scores
 from novelty_perception.vectors import squash
 
-# A thing in a cluttered frame is smaller, dimmer and more hidden than its example photos, so its child SVM allows it
-# this much less evidence; nothing if the frame is itself a photo of that one thing.
-_FRAMING, _ALLOWANCE = (0.75, 0.92), (0.3, 0.03)
+# Evidence that a child lets off a thing in a frame, which is smaller, dimmer and more hidden than its example photos.
+_IN_CLUTTER, _CLOSE_UP, _AMONG_LOOK_ALIKES = 0.35, 0.2, 0.03
+_FRAMING = (0.75, 0.92)  # from a cluttered frame to a close-up of the one thing
+_UNIFORM = (0.7, 0.78)  # a child's typical likeness, from varied examples to uniform ones
 _RIVALRY = 0.7  # how much of its lag behind the nearest category is held against another one
 _AT_PARENT_BOUNDARY = 0.5  # the evidence that a box is granted there
 _UNFAMILIAR = 0.45  # objectness from which a Background box is worth reporting
@@ -26,6 +27,14 @@ def strengths(found: Candidates) -> Scores:
     likeness = found.children.likeness
     lag = likeness.max(axis=1, keepdims=True, initial=0) - likeness
     return (found.children.evidence - _RIVALRY * lag).clip(0) * np.sqrt(found.objectness)[:, None]
+
+
+def _allowance(recognizer: Recognizer, child: NDArray[np.intp], framing: Scores) -> NDArray[np.float64]:
+    """Any allowance lets new siblings in too. They come nearest to a uniform child, in a family of several."""
+    scheme = recognizer.scheme
+    has_siblings = np.bincount(scheme.parent_of_)[scheme.parent_of_[child]] > 1
+    close_up = np.interp(scheme.typical_[child] * has_siblings, _UNIFORM, (_CLOSE_UP, _AMONG_LOOK_ALIKES))
+    return close_up + (_IN_CLUTTER - close_up) * np.interp(framing, _FRAMING, (1, 0))
 
 
 class Verdicts:
@@ -41,8 +50,8 @@ class Verdicts:
         if recognizer:
             rows, child = np.arange(len(found.boxes)), found.children.likeness.argmax(axis=1)
             own = strength[rows, child]
-            accepted = (own >= threshold) & (
-                found.children.margin[rows, child] + np.interp(found.framing, _FRAMING, _ALLOWANCE) >= 0)
+            allowance = _allowance(recognizer, child, found.framing)
+            accepted = (own >= threshold) & (found.children.margin[rows, child] + allowance >= 0)
             if recognizer.scheme.calibrated:
                 accepted &= found.votes >= CODEBOOK_VETO
             self._prediction = prediction = recognizer.decide(found.parents, child, accepted)

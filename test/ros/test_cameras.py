@@ -141,7 +141,7 @@ def test_proposals_are_classified_on_their_own_frame(node, photos):
         empty = frame_of(photos['motorcycle'])
         assert not node.wait_for(lambda: node.result_for(empty), lambda: propose_early(empty)).objects
         too_many = [corner] * (MAX_PROPOSALS + 1)
-        node.diagnosis('camera', f'at most {MAX_PROPOSALS}', lambda: propose_early(frame_of(photos['cat']), *too_many))
+        node.diagnosis('camera', f'limit of {MAX_PROPOSALS}', lambda: propose_early(frame_of(photos['cat']), *too_many))
 
     with publishing(node) as camera:
         assert known_names(node.show(frame_of(photos['motorcycle']), camera)) == {'motorcycle'}
