@@ -19,9 +19,9 @@ Peer = Callable[[NDArray[np.uint8], Sequence[str], int], tuple[Boxes, Scores]]
 
 _BOXES = 40
 _SAME_BOX = 0.6
-_NEUTRAL = 0.06  # the peer's score that neither adds to a strength nor takes from it
-_UNHEARD_OF = 0.01  # a name that means nothing to the peer must not rule a category out
-_SAY = 0.3  # the exponent of the peer's score
+_NEUTRAL = 0.17  # the peer's score that neither adds to a strength nor takes from it
+_SAY = 0.8  # the exponent of the peer's score
+_UNSUPPORTED = 0.6  # what is left of our own strength at least, since a name may mean nothing to the peer
 
 
 @cache
@@ -51,6 +51,7 @@ def combine(own: Candidates, boxes: Boxes, scores: Scores, features: Features,
         theirs = replace(mixed, boxes=theirs.boxes, objectness=theirs.objectness)
     found = joined([theirs, own])
     borrowed = ((overlap.T * (overlap.T > _SAME_BOX))[:, :, None] * scores[best]).max(axis=1)
-    support = np.vstack([scores[best], 0.5 * borrowed])  # of two boxes on one thing, the peer's is the better
-    factor: Scores = np.power((support + _UNHEARD_OF) / (_NEUTRAL + _UNHEARD_OF), _SAY)
-    return found, strengths(found) * factor
+    support = np.vstack([scores[best], 0.2 * borrowed])  # of two boxes on one thing, the peer's is the better
+    # The peer judges boxes too, so our objectness has half its usual weight; and we alone never rule a box out.
+    checked = strengths(replace(found, objectness=np.sqrt(0.6 * found.objectness))) + 0.1
+    return found, np.maximum(checked * (support / _NEUTRAL)**_SAY, _UNSUPPORTED * strengths(found), dtype=np.float32)
