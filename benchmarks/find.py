@@ -37,8 +37,8 @@ MODES = {  # effort and settings
 }
 PEER = 'OWL-ViT B/32'
 RESULTS = CACHE / 'find.json'  # benchmarks.speed plots these against time
-_FALSE_FOUND_AIM = 0.004  # on the fold that a threshold is chosen on, to stay under 0.005 on the other
-_THRESHOLDS = np.arange(0.3, 0.47, 0.01)
+_FALSE_FOUND_AIM = 0.0047  # on the fold that a threshold is chosen on
+_THRESHOLDS = np.arange(0.36, 0.49, 0.02)
 
 backend = cache(FrameMemo)
 

@@ -48,7 +48,7 @@ class Settings:
         read_only=True)
     provider: str = _setting(
         'CPUExecutionProvider', 'ONNX Runtime execution provider, such as CUDAExecutionProvider.', read_only=True)
-    preset: str = _setting('balanced', 'How finely a frame is read: more detail finds smaller things and takes longer.',
+    preset: str = _setting('balanced', 'How much work a frame gets: more finds more, and takes longer.',
                            choices=('fast', 'balanced', 'accurate'))
     second_opinion: bool = _setting(True, 'Whether a careful look also asks OWL-ViT, if the extra `careful` is there.')
     threads: int = _setting(2, 'Threads of inference, frames and learning together.', bounds=(1, 64))

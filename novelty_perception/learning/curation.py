@@ -10,7 +10,7 @@ from novelty_perception.vectors import Vectors, unit
 
 FEWEST_TO_JUDGE = 6  # among fewer images there is no telling which is the odd one
 _SAME_PICTURE = 0.985  # correlation of two small thumbnails
-_OF_TYPICAL = 0.5  # a member is at least this like its group, relative to the median member
+_OF_TYPICAL = 0.5  # a member of a uniform group is at least this like it, relative to the median member
 _LEAST_COHESION = 0.35  # of the usual cosine within a category; below it, images have nothing in common
 _SECOND_MEANING_SHARE = 0.2
 _RELATED = 0.3  # groups whose means have this cosine show one kind of thing in two ways
@@ -53,7 +53,10 @@ def _densest_group(embeddings: Vectors, core: int, kinship: float) -> NDArray[np
     for _ in range(10):
         others = unit(embeddings[members].sum(axis=0) - embeddings * members[:, None])
         fit = np.einsum('ij,ij->i', others, embeddings)
-        members, before = fit >= min(kinship, _OF_TYPICAL * np.median(fit[members])), members
+        typical = float(np.median(fit[members]))
+        # A varied category has a long tail of true images, and losing it would make its thresholds too tight.
+        share = _OF_TYPICAL * min(1, 0.85 * typical / np.sqrt(kinship))
+        members, before = fit >= min(kinship, share * typical), members
         if (members == before).all() or not members.any():
             break
     return np.flatnonzero(members)

@@ -20,7 +20,7 @@ from novelty_perception.settings import Settings
 
 Effort = Literal['glance', 'tiles', 'careful']
 
-PRESET_PATCHES = {'fast': 360, 'balanced': 640, 'accurate': 1200}
+PRESET_PATCHES = {'fast': 360, 'balanced': 640, 'accurate': 640}  # accurate adds a mirrored look
 MAX_PROPOSALS = 300
 THRESHOLD = 0.40  # the strength at which under 5 in 1,000 absent categories are reported; see benchmarks/find.py
 _BOXES = 50
@@ -42,6 +42,8 @@ class Detector:
             sure = np.ones(1, np.float32)
             found = joined([replace(examine(features, WHOLE_IMAGE, sure, self._recognizer), objectness=sure), found])
         looks = [Look(WHOLE_IMAGE, self._patches, found)]
+        if self._settings.preset == 'accurate' or effort == 'careful':
+            looks.append(self._mirrored_look(image))
         if effort != 'glance':
             looks += self._looks(image, windows.tiles(*_size(image), _TILE_PATCHES), _TILE_PATCHES, progress)
         if effort == 'careful':
@@ -70,7 +72,6 @@ class Detector:
                 for one, box, thing in zip(detections, pixels.tolist(), objectness.tolist(), strict=True)]
 
     def _careful(self, image: NDArray[np.uint8], features: Features, looks: list[Look], progress: Progress) -> Verdicts:
-        looks = [*looks, self._mirrored_look(image)]
         found = fuse(looks)
         promise = strengths(found).max(axis=1, initial=0) + 0.01 * found.objectness
         width, height = _size(image)
