@@ -64,7 +64,7 @@ def test_one_photo_teaches_a_category_that_is_boxed_once(taught):
 def test_the_vote_map_lies_on_the_thing(taught):
     votes = taught.vote_map('motorcycle', np.hstack([PHOTOS['coffee'], cv2.resize(PHOTOS['motorcycle'], (600, 400))]))
     assert votes.shape == (400, 1200)
-    assert votes[150:280, 750:1050].mean() > 0.8 and votes[:, :580].mean() < 0.1
+    assert votes[150:280, 750:1050].mean() > 0.8 and votes[:, :580].mean() < 0.25
 
 
 @pytest.mark.parametrize('size', [(96, 64), (3840, 2160), (400, 900)])

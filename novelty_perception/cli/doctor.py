@@ -23,7 +23,7 @@ PACKAGES = {
     'requests': ('requests', '2.28'), 'icrawler': ('icrawler', '0.6.10'), 'onnx': ('onnx', '1.16'),
     'onnxruntime': ('onnxruntime', '1.18'), 'safetensors': ('safetensors', '0.4'),
     'huggingface_hub': ('huggingface_hub', '0.23'), 'tqdm': ('tqdm', '4.64'), 'rosbags': ('rosbags', '0.10'),
-    'skimage': ('scikit-image', '0.19'),
+    'skimage': ('scikit-image', '0.19'), 'urllib3': ('urllib3', '1.26'), 'lxml': ('lxml', '4.9'),
 }
 
 # A change of encoding goes through cv_bridge's compiled part, which is what NumPy 2 breaks.
