@@ -8,7 +8,7 @@ from novelty_perception.category import Category
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.features.base import Backend
 from novelty_perception.learning.examples import Picture
-from novelty_perception.learning.learner import Learner
+from novelty_perception.learning.learner import FALSE_IMAGE, Learner
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel
@@ -87,8 +87,9 @@ class Catalog:
                 raise
             return f'The category {category.name!r} is skipped. {error}'
         parent = category.parent or category.name
+        unlike = sum(example.dropped == FALSE_IMAGE for example in category.examples)
         return Member(category.name, parent, category.parent is not None, model.codebook,
-                      Child(name_key(parent), model.embeddings))
+                      Child(name_key(parent), model.embeddings, unlike / (unlike + len(model.embeddings))))
 
     def _rebuilt(self, category: Category, threads: int) -> Category:
         """The category under this feature model, from its stored pictures."""

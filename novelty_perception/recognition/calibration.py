@@ -18,6 +18,7 @@ Scores = NDArray[np.float32]
 # (as evidence, 1 being a typical example), the more it gives up.
 _SIBLING_NEARNESS = (0.1, 0.3)
 _GIVEN_UP = (0.11, 0.18)  # the most is what the goal of 82% Known leaves
+_MOST_TRUE_FILTERED = 0.05  # the false-image filter takes some true examples too, which are given up already
 _PRIOR_THRESHOLD = 0.62  # of the expected score, where there are too few examples to tell
 # Few photos mostly show the very thing in its very place, and lend some likeness to all that stands there. So a match
 # must be this much closer than that of a photo with the mean of very many.
@@ -39,7 +40,8 @@ class Scale:
         return max(self.typical - self.floor, 1e-3)
 
 
-def child_scale(machine: Machine, background: Scores, sibling: float | None, views: float, kinship: float) -> Scale:
+def child_scale(machine: Machine, background: Scores, sibling: float | None, views: float, filtered: float,
+                kinship: float) -> Scale:
     """`sibling` is how high the nearest sibling's examples score; `views` counts the child's distinct examples."""
     floor = float(np.median(background))
     held_out = machine.positives - floor
@@ -50,6 +52,7 @@ def child_scale(machine: Machine, background: Scores, sibling: float | None, vie
         typical += trust * (float(np.median(held_out)) - typical)
         given_up = _GIVEN_UP[0] if sibling is None else np.interp(
             (sibling - floor) / max(typical, 1e-3), _SIBLING_NEARNESS, _GIVEN_UP)
+        given_up -= min(filtered, _MOST_TRUE_FILTERED)
         # Weibull's positions make that share hold for new photos too, however few the examples.
         threshold += trust * (float(np.quantile(held_out, given_up, method='weibull')) - threshold)
     return Scale(floor, floor + max(threshold, _above_chance(background, typical)), floor + typical)

@@ -28,6 +28,7 @@ class Child:
 
     parent: str
     embeddings: Vectors  # (n, D), unit length
+    filtered: float = 0.0  # the share of its examples that were dropped as unlike the others
 
     @cached_property
     def mean(self) -> Vectors:
@@ -185,7 +186,8 @@ class Scheme:
         sibling = max((float(np.quantile(rows @ machine.direction, 0.9))
                        for rival, rows in zip(task.rivals, rivals, strict=True) if rival.parent == child.parent),
                       default=None)
-        return machine.direction, calibration.child_scale(machine, chance, sibling, child.distinct, self.kinship)
+        return machine.direction, calibration.child_scale(
+            machine, chance, sibling, child.distinct, child.filtered, self.kinship)
 
     def _view(self, level: str, embeddings: Vectors) -> Vectors:
         """Siblings share their setting (a road, a desk), so it helps to tell a parent and only blurs a child."""
