@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, iou
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.features.base import PHOTO_PATCHES, Backend, Features
+from novelty_perception.features.base import PHOTO_PATCHES, Backend
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.results import Box, Detection
@@ -42,13 +42,19 @@ class Detector:
             sure = np.ones(1, np.float32)
             found = joined([replace(examine(features, WHOLE_IMAGE, sure, self._recognizer), objectness=sure), found])
         looks = [Look(WHOLE_IMAGE, self._patches, found)]
-        if self._settings.preset == 'accurate' or effort == 'careful':
+        asks_peer = effort == 'careful' and self._settings.second_opinion and self._recognizer
+        peer = second_opinion.load_peer() if asks_peer else None
+        closer = effort == 'careful' and peer is None  # the peer takes the time that these looks would
+        if closer or self._settings.preset == 'accurate':
             looks.append(self._mirrored_look(image))
         if effort != 'glance':
             looks += self._looks(image, windows.tiles(*_size(image), _TILE_PATCHES), _TILE_PATCHES, progress)
-        if effort == 'careful':
-            return self._careful(image, features, looks, progress)
+        if closer:
+            looks += self._closer_looks(image, fuse(looks), progress)
         found = fuse(looks)
+        if peer and self._recognizer:
+            boxes, scores = peer(image, [member.name for member in self._recognizer.members], self._threads)
+            return self._verdicts(image, *second_opinion.combine(found, boxes, scores, features, self._recognizer))
         return self._verdicts(image, found, strengths(found))
 
     def classify_boxes(self, image: NDArray[np.uint8], proposals: Sequence[Box]) -> list[Detection]:
@@ -71,18 +77,11 @@ class Detector:
         return [replace(one, box=tuple(box), objectness=thing)
                 for one, box, thing in zip(detections, pixels.tolist(), objectness.tolist(), strict=True)]
 
-    def _careful(self, image: NDArray[np.uint8], features: Features, looks: list[Look], progress: Progress) -> Verdicts:
-        found = fuse(looks)
+    def _closer_looks(self, image: NDArray[np.uint8], found: Candidates, progress: Progress) -> list[Look]:
         promise = strengths(found).max(axis=1, initial=0) + 0.01 * found.objectness
         width, height = _size(image)
-        closer = windows.closer_looks(found.boxes, promise, width / height, _CLOSER_LOOKS)
-        found = fuse(looks + self._looks(image, closer, PHOTO_PATCHES, progress))
-        if self._recognizer and self._settings.second_opinion and (peer := second_opinion.load_peer()):
-            names = [member.name for member in self._recognizer.members]
-            boxes, scores = peer(image, names, self._threads)
-            return self._verdicts(
-                image, *second_opinion.combine(found, boxes, scores, features, self._recognizer))
-        return self._verdicts(image, found, strengths(found))
+        places = windows.closer_looks(found.boxes, promise, width / height, _CLOSER_LOOKS)
+        return self._looks(image, places, PHOTO_PATCHES, progress)
 
     def _looks(self, image: NDArray[np.uint8], places: Boxes, patches: int, progress: Progress) -> list[Look]:
         looks, size = [], np.tile(_size(image), 2)
