@@ -21,9 +21,8 @@ from novelty_perception.learning.codebook_fitting import Sample, cluster, find_f
 from novelty_perception.learning.examples import local_pictures
 from novelty_perception.media.files import read_image
 from novelty_perception.progress import Progress
-from novelty_perception.recognition.codebook import vote_of
+from novelty_perception.recognition.codebook import squared_distances, vote_of
 from novelty_perception.threads import serial_libraries
-from novelty_perception.vectors import distances
 
 SPLIT = splits()['tanaka']
 NAMES: list[str] = SPLIT['categories']
@@ -126,7 +125,8 @@ def _sweep(features: str, train: Sequence[Sequence[Sample]], images: Sequence[Sa
     for size, category in np.ndindex(len(shares), len(train)):
         words = cluster(foregrounds[category], SWEPT_SIZES[features][size])
         for index, image in enumerate(images):
-            reach = distances(image.descriptors, words).min(axis=1) / SWEPT_RADII[:, None]
+            nearest = np.sqrt(squared_distances(image.descriptors, words).min(axis=1).clip(0))
+            reach = nearest / SWEPT_RADII[:, None]
             shares[size, :, :, category, index] = (reach <= 1) @ image.weights, vote_of(reach) @ image.weights
     rates = [recognition(scores, LABELS) for scores in shares.reshape(-1, len(train), len(images))]
     return np.reshape(rates, shares.shape[:3])

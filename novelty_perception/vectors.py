@@ -12,12 +12,6 @@ def unit(vectors: Vectors) -> Vectors:
     return vectors / np.maximum(np.sqrt(np.einsum('...i,...i', vectors, vectors))[..., None], np.float32(1e-12))
 
 
-def distances(first: Vectors, second: Vectors) -> NDArray[np.float32]:
-    """Euclidean distance of every pair of rows, (len(first), len(second))."""
-    squares = np.einsum('ij,ij->i', first, first)[:, None] + np.einsum('ij,ij->i', second, second)
-    return np.sqrt(np.maximum(squares - 2 * (first @ second.T), 0))
-
-
 def spread_evenly(count: int, most: int) -> NDArray[np.intp]:
     """Indices of at most `most` of `count` items, at even steps."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
