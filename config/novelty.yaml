@@ -4,6 +4,9 @@
   ros__parameters:
     threads: 2
     preset: balanced
+    map_frame: map
+    base_frame: base_link
+    map_id: ''  # name your map to keep the memory across restarts
     web:
       enabled: true
       contact: ''  # your e-mail address or URL; Wikimedia asks for one

@@ -6,12 +6,17 @@ from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
 
+INPUTS = ('image', 'depth', 'camera_info', 'depth_info', 'proposals')
+
 
 def generate_launch_description() -> LaunchDescription:
     default_parameters = PathJoinSubstitution([FindPackageShare('novelty_perception'), 'config', 'novelty.yaml'])
     return LaunchDescription([
         DeclareLaunchArgument('namespace', default_value='', description='Namespace of the node.'),
         DeclareLaunchArgument('image', default_value='image', description='Camera topic, raw or compressed.'),
+        DeclareLaunchArgument('depth', default_value='depth', description='Depth topic, for positions on the map.'),
+        DeclareLaunchArgument('camera_info', default_value='camera_info', description="The camera's calibration."),
+        DeclareLaunchArgument('depth_info', default_value='depth_info', description='Calibration of unaligned depth.'),
         DeclareLaunchArgument('proposals', default_value='proposals', description='Boxes from another detector.'),
         DeclareLaunchArgument('params_file', default_value=default_parameters, description='YAML parameter file.'),
         DeclareLaunchArgument('use_sim_time', default_value='false', description='Whether to follow /clock.'),
@@ -22,7 +27,7 @@ def generate_launch_description() -> LaunchDescription:
             name='novelty',
             namespace=LaunchConfiguration('namespace'),
             parameters=[LaunchConfiguration('params_file'), {'use_sim_time': LaunchConfiguration('use_sim_time')}],
-            remappings=[(topic, LaunchConfiguration(topic)) for topic in ('image', 'proposals')],
+            remappings=[(topic, LaunchConfiguration(topic)) for topic in INPUTS],
             output='screen',
         ),
     ])

@@ -3,6 +3,9 @@
 <launch>
   <arg name="namespace" default="" description="Namespace of the node."/>
   <arg name="image" default="image" description="Camera topic, raw or compressed."/>
+  <arg name="depth" default="depth" description="Depth topic, for positions on the map."/>
+  <arg name="camera_info" default="camera_info" description="The camera's calibration."/>
+  <arg name="depth_info" default="depth_info" description="Calibration of unaligned depth."/>
   <arg name="proposals" default="proposals" description="Boxes from another detector."/>
   <arg name="params_file" default="$(find-pkg-share novelty_perception)/config/novelty.yaml"
        description="YAML parameter file."/>
@@ -12,6 +15,9 @@
     <param from="$(var params_file)"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>
     <remap from="image" to="$(var image)"/>
+    <remap from="depth" to="$(var depth)"/>
+    <remap from="camera_info" to="$(var camera_info)"/>
+    <remap from="depth_info" to="$(var depth_info)"/>
     <remap from="proposals" to="$(var proposals)"/>
   </node>
 </launch>

@@ -13,4 +13,5 @@ uint32 track_id                # 0 when the object is not tracked
 vision_msgs/BoundingBox2D box  # in the frame's own pixels
 
 bool has_position
-geometry_msgs/Point position   # metres in the header's frame; valid only if has_position
+geometry_msgs/Point position   # its centre, in the message's position_frame
+geometry_msgs/Vector3 size     # metres along that frame's axes

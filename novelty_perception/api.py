@@ -1,7 +1,7 @@
 """The library: one object that learns, judges and finds. The CLI and the node are thin skins over it."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
@@ -10,7 +10,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import WHOLE_IMAGE
+from novelty_perception.boxes import WHOLE_IMAGE, Boxes
 from novelty_perception.catalog import Catalog, Knowledge
 from novelty_perception.category import Category
 from novelty_perception.errors import ErrorCode, NoveltyError
@@ -20,8 +20,10 @@ from novelty_perception.learning.examples import ImageSource
 from novelty_perception.media.files import checked_image
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
+from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.recognition.taxonomy import propose_parents
 from novelty_perception.results import Box, Classification, Detection, Identification, Lesson, Verdict
+from novelty_perception.scene.close_up import CloseUp, look_closer
 from novelty_perception.scene.detector import PRESET_PATCHES, Detector, Effort
 from novelty_perception.scene.vote_map import painted
 from novelty_perception.settings import SPECS, Settings
@@ -71,19 +73,19 @@ class Perception:
     @serial_libraries()
     def learn(self, name: str, images: Sequence[ImageSource] = (), *, parent: str | None = None,
               aliases: Sequence[str] = (), query: str | None = None, mode: Mode = 'new', meaning: int | None = None,
-              progress: Progress | None = None, share_threads: bool = False) -> Lesson:
+              one_thing: bool = False, progress: Progress | None = None, share_threads: bool = False) -> Lesson:
         """Learn from files, folders and arrays, or from the web if there are none. No other category changes.
 
         Where the images show several things, `meaning` picks one, from 1; with no images it chooses again among
-        those stored. With `share_threads` all work runs on the caller's thread, and frames use one thread fewer.
+        those stored. `one_thing` vouches for every image, so none is dropped as false. With `share_threads` all work
+        runs on the caller's thread, and frames use one thread fewer.
         """
         if isinstance(images, str | Path) or (isinstance(images, np.ndarray) and images.ndim < 4):
             images = [images]
         aliases = [aliases] if isinstance(aliases, str) else aliases
-        teaching = Teaching(Request(name, images, parent, aliases, query, mode, meaning), self.store, self.settings,
-                            progress or Progress())
-        with self._budget.borrowed() if share_threads else nullcontext():
-            threads = 1 if share_threads else self._threads()
+        teaching = Teaching(Request(name, images, parent, aliases, query, mode, meaning, one_thing), self.store,
+                            self.settings, progress or Progress())
+        with self._share(share_threads) as threads:
             lesson = teaching.finish(self._backend(), self._knowledge(threads), threads)
             if share_threads:  # or else the next frame would wait for the SVMs
                 self._knowledge(threads)
@@ -134,9 +136,27 @@ class Perception:
 
     def where(self, name: str, image: Image, *, effort: Effort = 'tiles') -> list[Detection]:
         """The Known objects of this category, or of this parent's children, best first."""
-        names = {category.name for category in self._named(name) or [self.store.get(name)]}
+        names = self.meant_by(name)
         return [found for found in self.detect(image, effort=effort)
                 if found.verdict == Verdict.KNOWN and found.category in names]
+
+    @serial_libraries()
+    def look_closer(self, image: Image, box: Boxes, *, share_threads: bool = False) -> CloseUp | None:
+        """What the memory keeps of the thing at about `box` (4,), in fractions of the image."""
+        with self._share(share_threads) as threads:
+            return look_closer(checked_image(image), box, self._backend(), threads)
+
+    @serial_libraries()
+    def recognizer(self) -> Recognizer | None:
+        """The usable categories as they are now; None if there are none."""
+        return self._knowledge().recognizer
+
+    def model_id(self) -> str:
+        return self._backend().model_id
+
+    def kinship(self) -> float:
+        """The usual cosine between the embeddings of two photos of one category."""
+        return self._backend().kinship
 
     @serial_libraries()
     def revision(self) -> object:
@@ -146,6 +166,14 @@ class Perception:
     def knows(self, name: str) -> bool:
         """Whether this is a category, an alias or a parent."""
         return bool(self._named(name))
+
+    @serial_libraries()
+    def meant_by(self, name: str) -> list[str]:
+        """The stored name of this category or alias, and those of this parent's children."""
+        names = [category.name for category in self._named(name) or [self.store.get(name)]]
+        if len(names) == 1:
+            self._knowledge().member(names[0])  # "not found" would be a lie about a category that cannot be used
+        return names
 
     def categories(self) -> tuple[Category, ...]:
         return self.store.snapshot().categories
@@ -187,6 +215,12 @@ class Perception:
         key, itself = name_key(name), self.store.find(name)
         return [category for category in self.categories()
                 if category is itself or (category.parent and name_key(category.parent) == key)]
+
+    @contextmanager
+    def _share(self, share_threads: bool) -> Iterator[int]:
+        """How many threads the block may use."""
+        with self._budget.borrowed() if share_threads else nullcontext():
+            yield 1 if share_threads else self._threads()
 
     def _threads(self) -> int:
         return self._budget.left_of(self.settings.threads)

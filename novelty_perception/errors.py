@@ -30,6 +30,10 @@ class ErrorCode(IntEnum):
     THROTTLED = 33
     SOURCE_FAILED = 34
 
+    NOT_FOUND = 40
+    NO_TRANSFORM = 41
+    UNKNOWN_OBJECT = 42
+
 
 class NoveltyError(Exception):
     """A failure whose message is one sentence that names the cause and, where there is one, the cure."""

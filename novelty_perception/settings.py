@@ -35,6 +35,17 @@ class WebSettings:
 
 
 @dataclass(frozen=True)
+class MemorySettings:
+    look_rate: float = _setting(
+        6.0, 'Most closer looks per second, with which objects are confirmed and remembered. 0 turns the memory off '
+        'except while where_is searches.', bounds=(0.0, 100.0))
+    max_things: int = _setting(
+        1000, 'Most things remembered on one map, named or not; each takes up to about 130 kB.', bounds=(10, 20_000))
+    picture_hours: float = _setting(
+        24.0, 'How long the pictures of unnamed things are kept.', bounds=(0.0, 8760.0))
+
+
+@dataclass(frozen=True)
 class Settings:
     store: str = _setting(
         '', 'Folder of learned categories. Empty means the default store, which begins with the starter set.',
@@ -66,7 +77,12 @@ class Settings:
     look_rate: float = _setting(
         3.0, 'Most passes of the backbone per second while the picture changes; objects are tracked in between.',
         bounds=(1.5, 100.0))
+    map_frame: str = _setting('map', 'The fixed frame of all positions. For a camera that never moves, give its own.')
+    base_frame: str = _setting('base_link', "The robot's frame, in whose poses navigation goals are given.")
+    map_id: str = _setting(
+        '', 'Your name for this map, under which the memory is kept across restarts. Empty means this run only.')
     autostart: bool = _setting(True, 'Whether the node configures and activates itself.', read_only=True)
+    memory: MemorySettings = field(default_factory=MemorySettings)
     web: WebSettings = field(default_factory=WebSettings)
 
     def __post_init__(self) -> None:
@@ -81,8 +97,10 @@ class Settings:
     def updated(self, values: Mapping[str, object]) -> Settings:
         """A copy with these dotted keys changed. Raises INVALID_SETTING for a wrong key, type or range."""
         checked: dict[str, Any] = {key: spec_for(key).check(value) for key, value in values.items()}
-        web = {key.removeprefix('web.'): checked.pop(key) for key in list(checked) if key.startswith('web.')}
-        return replace(self, web=replace(self.web, **web), **checked)
+        for key in [key for key in checked if '.' in key]:
+            group, name = key.split('.')
+            checked[group] = replace(checked.get(group, getattr(self, group)), **{name: checked.pop(key)})
+        return replace(self, **checked)
 
 
 @dataclass(frozen=True)

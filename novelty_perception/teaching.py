@@ -8,13 +8,14 @@ from typing import Literal, get_args
 import numpy as np
 
 from novelty_perception.catalog import Knowledge
-from novelty_perception.category import Category
+from novelty_perception.category import Category, Example
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.features.base import Backend
 from novelty_perception.learning.examples import ImageSource, Picture, local_pictures, web_pictures
 from novelty_perception.learning.learner import Curated, Learner
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
+from novelty_perception.recognition.category_model import CategoryModel
 from novelty_perception.recognition.recognizer import Member
 from novelty_perception.recognition.taxonomy import suggest_parent
 from novelty_perception.results import Lesson
@@ -35,6 +36,7 @@ class Request:
     query: str | None
     mode: Mode
     meaning: int | None
+    one_thing: bool
 
 
 class Teaching:
@@ -62,12 +64,17 @@ class Teaching:
     def finish(self, backend: Backend, knowledge: Knowledge, threads: int) -> Lesson:
         members = knowledge.recognizer.members if knowledge.recognizer else ()
         learner = Learner(backend, threads, self._progress)
-        curated = learner.curate(self._pictures, earlier=self._earlier, meaning=self._request.meaning,
-                                 family=self._family(members))
+        curated = learner.curate(self._pictures, earlier=[each for each in self._earlier if each.jpeg],
+                                 meaning=self._request.meaning, family=self._family(members),
+                                 one_thing=self._request.one_thing)
         kept = sum(not picture.example.dropped for picture in curated.pictures)
         self._check_enough(curated, kept)
         pictures = self._earlier + curated.pictures
-        model = learner.fit(pictures)
+        if _are_whole(self._earlier):
+            model = learner.fit(pictures)
+        else:
+            old = knowledge.member(self._name)
+            model = CategoryModel(old.codebook, old.child.embeddings).extended(learner.fit(curated.pictures))
         category = Category(self._name, self._parent, self._aliases, tuple(picture.example for picture in pictures),
                             backend.model_id, model.to_arrays())
         self._progress.step('saving', 0, 1)
@@ -100,14 +107,17 @@ class Teaching:
     def _stored_pictures(self) -> list[Picture]:
         assert self._old is not None
         pictures = list(map(Picture, self._old.examples, self._store.pictures(self._name)))
-        if not pictures or not all(picture.jpeg or picture.example.dropped for picture in pictures):
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
-                               f'{self._name!r} came without its pictures, so it cannot be added to; replace it.')
-        return [picture for picture in pictures if picture.jpeg]
+        # A starter category lists no examples, but what it was learned from must count in every later addition.
+        unlisted = [Picture(Example('not included', 'file'), b'')] * len(self._old.arrays.get('embeddings', ()))
+        return [picture for picture in pictures if picture.jpeg or not picture.example.dropped] or unlisted
 
     def _gathered(self) -> tuple[list[Picture], list[str]]:
         if self._choosing_again:
-            return self._stored_pictures(), []
+            stored = self._stored_pictures()
+            if not _are_whole(stored):
+                raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                                   f'{self._name!r} came without its pictures, so no other meaning can be chosen.')
+            return stored, []
         if len(self._request.images):
             pictures, notes = local_pictures(self._request.images, self._progress)
         else:
@@ -153,3 +163,7 @@ class Teaching:
             remarks.append(f'{self._name!r} has no parent, so nothing will be Unknown beside it; it looks like a kind '
                            f'of {suggestion!r}.')
         return remarks
+
+
+def _are_whole(pictures: Sequence[Picture]) -> bool:
+    return all(picture.jpeg for picture in pictures)

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import NoReturn
 
 from novelty_perception import __version__
-from novelty_perception.cli import demo, doctor, learn, look, manage, taxonomy, transfer
+from novelty_perception.cli import demo, doctor, learn, look, manage, robot, taxonomy, transfer
 from novelty_perception.cli.command import FAILURE, SUCCESS, Command, Invocation
 from novelty_perception.cli.console import Console, table
 from novelty_perception.errors import ErrorCode, NoveltyError
 
 COMMANDS = {command.name: command
-            for group in (learn, look, manage, taxonomy, transfer, demo, doctor) for command in group.COMMANDS}
+            for group in (learn, look, robot, manage, taxonomy, transfer, demo, doctor) for command in group.COMMANDS}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

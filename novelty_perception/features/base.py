@@ -45,6 +45,9 @@ class Features(Protocol):
     def regions(self, boxes: Boxes) -> Regions:
         """One pooling serves examples, whole images and boxes, so that thresholds hold for all of them."""
 
+    def persons(self) -> NDArray[np.float32] | None:
+        """The chance that each descriptor lies on a person, (n,); None if there is no telling."""
+
 
 @dataclass(frozen=True)
 class Background:

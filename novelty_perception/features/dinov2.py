@@ -1,7 +1,8 @@
 """The default back end: DINOv2-S tokens, whitened by the statistics of background images."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,10 @@ from novelty_perception.features.backbone import Backbone, Tokens
 from novelty_perception.features.base import ASSETS, Background, Regions, load_asset
 from novelty_perception.features.box_head import BoxHead, PatchBoxes
 from novelty_perception.features.dinov2_graph import DIM
-from novelty_perception.vectors import Vectors, unit
+from novelty_perception.vectors import Vectors, squash, unit
 
 BACKGROUND_FILE = ASSETS / 'background_dinov2.safetensors'
+PEOPLE_FILE = ASSETS / 'people_dinov2.safetensors'
 _POOLING_VERSION = 1  # raise it with any change to how descriptors or embeddings are computed
 _CENTRE_BIAS = 1.5  # the corners of a box are seldom its object
 _FOREGROUND_SHARPNESS = 6.0
@@ -74,6 +76,10 @@ class Dinov2Features:
     def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
         return self._patch_boxes.agreement(boxes, weights)
 
+    def persons(self) -> NDArray[np.float32]:
+        probe = _people_probe()
+        return squash(self.descriptors @ probe['direction'] + probe['bias'])
+
     def regions(self, boxes: Boxes) -> Regions:
         """The embedding joins the object (its class token and its foreground patches) with the whole box."""
         rows, cols = self.tokens.patches.shape[:2]
@@ -90,3 +96,8 @@ class Dinov2Features:
         thing = unit(unit(summary @ self.space.whitening) + unit(weights @ self._centred @ self.space.whitening))
         context = unit(prior / prior.sum(axis=1, keepdims=True) @ self._centred)
         return Regions(unit(np.hstack([thing, _CONTEXT_SHARE * context])), weights)
+
+
+@cache
+def _people_probe() -> Mapping[str, Vectors]:
+    return load_asset(PEOPLE_FILE)[0]

@@ -72,6 +72,9 @@ class SiftFeatures:
                             np.float32).reshape(len(boxes), SKETCH_LENGTH)
         return Regions(unit(sketches - self.mean_sketch * sketches.any(axis=1, keepdims=True)), weights)
 
+    def persons(self) -> None:
+        return None
+
     def fisher_vector(self, box: NDArray[np.float32]) -> Vectors:
         """Coppi et al.'s full vector of one box: 327,680 numbers, unit length."""
         return self._encoder.vector(box)

@@ -36,17 +36,18 @@ class Learner:
         self._read: dict[bytes, tuple[Sample, Vectors]] = {}
 
     def curate(self, pictures: Sequence[Picture], *, earlier: Sequence[Picture] = (), meaning: int | None = None,
-               family: Vectors | None = None) -> Curated:
+               family: Vectors | None = None, one_thing: bool = False) -> Curated:
         """Drop repeats, blanks and false images, and keep one meaning.
 
         That is `meaning` if given; else the one most like `family`, a unit embedding; else the largest.
+        With `one_thing` no image is false.
         """
         repeated = curation.repeats([picture.pixels for picture in (*earlier, *pictures)])[len(earlier):]
         reasons = [REPEAT if repeat else BLANK if picture.pixels.std(axis=(0, 1)).max() < _LEAST_CONTRAST else None
                    for picture, repeat in zip(pictures, repeated, strict=True)]
         fresh = [index for index, reason in enumerate(reasons) if reason is None]
         embeddings = np.array([embedding for _, embedding in self._describe([pictures[index] for index in fresh])])
-        groups = ([np.arange(len(fresh))] if len(fresh) < curation.FEWEST_TO_JUDGE
+        groups = ([np.arange(len(fresh))] if one_thing or len(fresh) < curation.FEWEST_TO_JUDGE
                   else curation.meanings(embeddings, self._backend.kinship))
         if meaning is None:
             meaning = 1

@@ -51,6 +51,12 @@ def contact_sheet(category: Category, pictures: Sequence[bytes]) -> NDArray[np.u
     return np.asarray(sheet)[:, :, ::-1].copy()
 
 
+def strip(pictures: Sequence[bytes]) -> NDArray[np.uint8]:
+    """JPEGs side by side, as BGR (H, W, 3)."""
+    photos = (Image.fromarray(decode_image(picture)) for picture in pictures)
+    return np.hstack([np.asarray(ImageOps.pad(photo, _TILE, color=_WELL[::-1])) for photo in photos])
+
+
 def _draw_tile(sheet: Image.Image, left: int, top: int, tile: _Tile) -> None:
     number, example, picture = tile
     sheet.paste(_WELL, (left, top, left + _TILE[0], top + _TILE[1]))

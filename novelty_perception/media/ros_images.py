@@ -49,16 +49,39 @@ def decode_image_message(message: Any) -> NDArray[np.uint8]:
         raise _invalid(f'OpenCV cannot convert the image ({error.err}).') from error
 
 
+def raw_samples(message: Any, data: NDArray[np.uint8], sample_type: str, channels: int) -> NDArray[Any]:
+    """An Image's `data` as (height, width, channels), without padding. `sample_type` is NumPy's, such as 'u2'."""
+    height, width = int(message.height), int(message.width)
+    check_size(width, height)
+    samples = np.dtype(('>' if message.is_bigendian else '<') + sample_type)
+    rows = _rows(data, height, int(message.step), width * channels * samples.itemsize)
+    return rows.view(samples).reshape(height, width, channels)
+
+
+def packed_samples(description: str, data: NDArray[np.uint8]) -> NDArray[Any]:
+    """A JPEG, PNG or TIFF as it is stored, in 8 or 16 bits."""
+    damaged = _invalid(f'The compressed image (format {description!r}) is not a whole JPEG, PNG or TIFF.')
+    try:
+        # Only the header is read here, so a small message cannot claim gigabytes.
+        check_size(*Image.open(io.BytesIO(data.tobytes()), formats=('JPEG', 'PNG', 'TIFF')).size)
+    except Image.DecompressionBombError as error:
+        raise _invalid(f'The image has more than the limit of {MAX_FRAME_PIXELS:,} pixels.') from error
+    except (OSError, ValueError) as error:
+        raise damaged from error
+    samples = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
+    if samples is None or samples.dtype not in (np.uint8, np.uint16):
+        raise damaged
+    return samples
+
+
 def _decode_raw(message: Any, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
     encoding, height, width, step = message.encoding, int(message.height), int(message.width), int(message.step)
-    _check_size(width, height)
+    check_size(width, height)
     if encoding in _INTERLEAVED:
         size, channels, conversion = _INTERLEAVED[encoding]
         if channels == 2 and width % 2:
             raise _invalid(f'A {encoding} image needs an even width, not {width}.')
-        rows = _rows(data, height, step, width * channels * size)
-        samples = rows.view(f'{">" if message.is_bigendian else "<"}u{size}').reshape(height, width, channels)
-        return _to_bgr(samples, conversion)
+        return _to_bgr(raw_samples(message, data, f'u{size}', channels), conversion)
     if encoding in _HALF_CHROMA:
         if width % 2 or height % 2:
             raise _invalid(f'An {encoding} image needs an even size, not {width} x {height}.')
@@ -78,17 +101,7 @@ def _decode_compressed(description: str, data: NDArray[np.uint8]) -> NDArray[np.
     """`description` is `ORIGINAL; CODEC compressed STORED`, or just a codec."""
     if 'compressedDepth' in description:
         raise _invalid(f'The format {description!r} holds depth, not a colour or grey picture.')
-    damaged = _invalid(f'The compressed image (format {description!r}) is not a whole JPEG, PNG or TIFF.')
-    try:
-        # Only the header is read here, so a small message cannot claim gigabytes.
-        _check_size(*Image.open(io.BytesIO(data.tobytes()), formats=('JPEG', 'PNG', 'TIFF')).size)
-    except Image.DecompressionBombError as error:
-        raise _invalid(f'The image has more than the limit of {MAX_FRAME_PIXELS:,} pixels.') from error
-    except (OSError, ValueError) as error:
-        raise damaged from error
-    samples = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
-    if samples is None or samples.dtype not in (np.uint8, np.uint16):
-        raise damaged
+    samples = packed_samples(description, data)
     if samples.ndim == 2:
         original = description.partition(';')[0].rstrip('0123456789')
         stored = original if original.removeprefix('bayer_') in _BAYER else 'mono'
@@ -115,7 +128,7 @@ def _to_bgr(samples: NDArray[Any], conversion: int | None) -> NDArray[np.uint8]:
     return np.asarray(samples.copy() if conversion is None else cv2.cvtColor(samples, conversion), np.uint8)
 
 
-def _check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int) -> None:
     if not width or not height:
         raise _invalid(f'The image is empty ({width} x {height} pixels).')
     if width * height > MAX_FRAME_PIXELS:

@@ -1,7 +1,7 @@
 """What is learned about one category, and how it lies in the category file's arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,15 @@ class CategoryModel:
         return {'words': codebook.words.astype(np.float16), 'radii': codebook.radii.astype(np.float32),
                 'shares': np.array([codebook.chance, codebook.threshold, codebook.typical], np.float32),
                 'embeddings': self.embeddings.astype(np.float16)}
+
+    def extended(self, more: 'CategoryModel') -> 'CategoryModel':
+        """Both in one, for a category whose pictures are not at hand to be fitted again."""
+        own, new = self.codebook, more.codebook
+        if len(own.words) + len(new.words) > _MOST_WORDS:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                               f'The codebook would pass the limit of {_MOST_WORDS} words; replace the category.')
+        return CategoryModel(replace(own, words=np.vstack([own.words, new.words]), radii=np.r_[own.radii, new.radii]),
+                             np.vstack([self.embeddings, more.embeddings]))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], background: Background) -> 'CategoryModel':

@@ -6,38 +6,68 @@ from typing import Any
 
 import numpy as np
 from cv_bridge import CvBridge
+from geometry_msgs.msg import Point, Vector3
 from numpy.typing import NDArray
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
-from vision_msgs.msg import BoundingBox2D, Detection2D, Detection2DArray, ObjectHypothesis, ObjectHypothesisWithPose
+from vision_msgs.msg import (
+    BoundingBox2D,
+    Detection2D,
+    Detection2DArray,
+    Detection3D,
+    Detection3DArray,
+    ObjectHypothesis,
+    ObjectHypothesisWithPose,
+)
 
 from novelty_perception.category import Category
 from novelty_perception.msg import CategoryInfo, ClassifiedObject, ClassifiedObjects
 from novelty_perception.results import Box, Detection, Verdict
+from novelty_perception.space.observation import Extent, Vector
 
 _BRIDGE = CvBridge()
 
 
-def objects_message(header: Header, detections: Sequence[Detection]) -> ClassifiedObjects:
-    return ClassifiedObjects(header=header, objects=[
-        ClassifiedObject(
+def objects_message(header: Header, detections: Sequence[Detection], extents: Sequence[Extent | None],
+                    map_frame: str) -> ClassifiedObjects:
+    message = ClassifiedObjects(header=header, position_frame=map_frame)
+    for found, extent in zip(detections, extents, strict=True):
+        one = ClassifiedObject(
             verdict=int(found.verdict), category=found.category or '', parent=found.parent or '',
             score=float(found.score), objectness=float(found.objectness), track_id=int(found.track_id),
             box=box_message(found.box))
-        for found in detections])
+        if extent:
+            one.has_position, one.position, one.size = True, point_message(extent.centre), vector_message(extent.size)
+        message.objects.append(one)
+    return message
 
 
 def detections_message(header: Header, detections: Sequence[Detection]) -> Detection2DArray:
-    """The Known and Unknown objects. An Unknown one has the class `unknown:PARENT`."""
-    message = Detection2DArray(header=header)
-    for found in detections:
-        if found.verdict != Verdict.BACKGROUND:
-            class_id = found.category if found.verdict == Verdict.KNOWN else f'unknown:{found.parent}'
-            hypothesis = ObjectHypothesis(class_id=class_id, score=float(found.score))
-            message.detections.append(Detection2D(
-                header=header, results=[ObjectHypothesisWithPose(hypothesis=hypothesis)], bbox=box_message(found.box),
-                id=str(found.track_id) if found.track_id else ''))
+    """The Known and Unknown objects."""
+    return Detection2DArray(header=header, detections=[
+        Detection2D(header=header, results=[_hypothesis(found)], bbox=box_message(found.box), id=_track(found))
+        for found in detections if found.verdict != Verdict.BACKGROUND])
+
+
+def detections_3d_message(header: Header, detections: Sequence[Detection],
+                          extents: Sequence[Extent | None]) -> Detection3DArray:
+    """The Known and Unknown objects that have a position."""
+    message = Detection3DArray(header=header)
+    for found, extent in zip(detections, extents, strict=True):
+        if extent and found.verdict != Verdict.BACKGROUND:
+            one = Detection3D(header=header, results=[_hypothesis(found)], id=_track(found))
+            one.bbox.center.position = one.results[0].pose.pose.position = point_message(extent.centre)
+            one.bbox.size = vector_message(extent.size)
+            message.detections.append(one)
     return message
+
+
+def point_message(point: Vector) -> Point:
+    return Point(x=float(point[0]), y=float(point[1]), z=float(point[2]))
+
+
+def vector_message(vector: Vector) -> Vector3:
+    return Vector3(x=float(vector[0]), y=float(vector[1]), z=float(vector[2]))
 
 
 def image_message(image: NDArray[np.uint8], header: Header) -> Image:
@@ -76,3 +106,12 @@ def stamp_nanoseconds(message: Any) -> int:
 def ros_text(text: str) -> str:
     """`text` without the undecodable bytes that a file name may bring, which a ROS string cannot hold."""
     return text.encode(errors='backslashreplace').decode()
+
+
+def _hypothesis(found: Detection) -> ObjectHypothesisWithPose:
+    class_id = found.category if found.verdict == Verdict.KNOWN else f'unknown:{found.parent}'
+    return ObjectHypothesisWithPose(hypothesis=ObjectHypothesis(class_id=class_id, score=float(found.score)))
+
+
+def _track(found: Detection) -> str:
+    return str(found.track_id) if found.track_id else ''

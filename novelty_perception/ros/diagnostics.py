@@ -1,13 +1,16 @@
 """The node's health on /diagnostics."""
 
+import time
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
+from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.ros.conversions import ros_text
+from novelty_perception.ros.topics import SILENCE_SECONDS, steady_timer
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
@@ -17,6 +20,31 @@ class Health:
     level: bytes
     message: str
     values: Mapping[str, str] = field(default_factory=dict)
+
+
+class Failures:
+    """Errors of work that goes on regardless. They are logged at most every 10 s."""
+
+    def __init__(self, node: Node) -> None:
+        self._logger = node.get_logger()
+        self._last: tuple[NoveltyError | None, float] = (None, 0.0)  # and when
+        self._logged_at = -float('inf')
+
+    def report(self, what: str, error: Exception) -> None:
+        """Call it while handling `error`."""
+        now = time.monotonic()
+        if isinstance(error, NoveltyError):
+            failure, details = NoveltyError(error.code, f'{what}: {error}'), ''
+        else:
+            failure, details = NoveltyError(ErrorCode.INTERNAL, f'{what}: {error!r}'), f'\n{traceback.format_exc()}'
+        self._last = failure, now
+        if now - self._logged_at >= 10:
+            self._logged_at = now
+            self._logger.error(ros_text(f'{failure}{details}'))
+
+    def recent(self) -> NoveltyError | None:
+        failure, moment = self._last
+        return failure if time.monotonic() - moment < SILENCE_SECONDS else None
 
 
 def publish_diagnostics(node: Node, examine: Callable[[], Mapping[str, Health]]) -> None:
@@ -33,5 +61,4 @@ def publish_diagnostics(node: Node, examine: Callable[[], Mapping[str, Health]])
         message.header.stamp = node.get_clock().now().to_msg()
         publisher.publish(message)
 
-    # On the steady clock, so that a paused simulation is reported too.
-    node.create_timer(1.0, publish, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    steady_timer(node, 1.0, publish)

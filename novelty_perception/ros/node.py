@@ -9,12 +9,16 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 
 from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.memory import Memory
 from novelty_perception.progress import Progress
+from novelty_perception.ros.activation import Activation
 from novelty_perception.ros.conversions import ros_text
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Health, publish_diagnostics
+from novelty_perception.ros.lessons import Lessons
 from novelty_perception.ros.parameters import Parameters
 from novelty_perception.ros.pipeline import Outputs, Pipeline
-from novelty_perception.ros.services import Activation, Services
+from novelty_perception.ros.services import Services
+from novelty_perception.ros.where_is import WhereIsServer
 from novelty_perception.settings import Settings
 
 
@@ -22,12 +26,15 @@ class NoveltyNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__('novelty')
         self._perception: Perception | None = None
+        self._memory: Memory | None = None
         self._activation: Activation | None = None
         self._configure_failure = ''
         self._exiting = Event()
         self._settings_source = Parameters(self, self._apply_settings)
         self._outputs = Outputs.of(self)
-        self._requests = Services(self, self._current_activation)
+        self._lessons = Lessons(self)
+        self._requests = Services(self, self._current_activation, self._lessons)
+        self._where_is = WhereIsServer(self, self._current_activation, self._lessons)
         publish_diagnostics(self, self._health)
         self._refuse_impossible_transitions()
 
@@ -40,9 +47,9 @@ class NoveltyNode(LifecycleNode):
         self._exiting.set()
         if activation := self._activation:
             activation.ended.set()
-            activation.pipeline.worker.stop()
+            activation.pipeline.stop()
         deadline = time.monotonic() + timeout
-        while self._requests.unanswered and time.monotonic() < deadline:
+        while self._unanswered() and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -50,18 +57,20 @@ class NoveltyNode(LifecycleNode):
             perception = Perception(self._settings_source.settings, progress=Progress(self._log_step, self._exiting))
             perception.load()
             perception.categories()
+            memory = Memory(perception)
         except Exception as error:  # rclpy would swallow it without a word
             expected = isinstance(error, NoveltyError)
             self._configure_failure = ros_text(f'Configuring failed: {error if expected else repr(error)}')
             self.get_logger().error(self._configure_failure if expected else ros_text(traceback.format_exc()))
             return TransitionCallbackReturn.FAILURE
-        self._perception, self._configure_failure = perception, ''
+        self._perception, self._memory, self._configure_failure = perception, memory, ''
         return super().on_configure(state)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        assert self._perception
-        self._activation = Activation(self._perception, Pipeline(self, self._perception, self._outputs))
-        self.get_logger().info(f'Active, and listening to {self._activation.pipeline.camera.topic}.')
+        assert self._perception and self._memory is not None
+        pipeline = Pipeline(self, self._perception, self._memory, self._outputs)
+        self._activation = Activation(self._perception, self._memory, pipeline)
+        self.get_logger().info(f'Active, and listening to {pipeline.camera.topic}.')
         return super().on_activate(state)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -88,7 +97,7 @@ class NoveltyNode(LifecycleNode):
 
     def _release(self) -> None:
         self._end_activation()
-        self._perception = None
+        self._perception = self._memory = None
 
     def _refuse_impossible_transitions(self) -> None:
         """rclpy raises out of the executor when it is asked, by id, for a transition that this state lacks."""
@@ -114,6 +123,9 @@ class NoveltyNode(LifecycleNode):
             raise NoveltyError(ErrorCode.NOT_ACTIVE, self._why_inactive())
         return self._activation
 
+    def _unanswered(self) -> int:
+        return sum(queue.unanswered for queue in (self._lessons.queue, self._requests.queue, self._where_is.queue))
+
     def _state_name(self) -> str:
         return str(self._state_machine.current_state[1])
 
@@ -126,8 +138,10 @@ class NoveltyNode(LifecycleNode):
     def _health(self) -> dict[str, Health]:
         if not self._activation:
             return {'node': Health(ERROR if self._configure_failure else WARN, self._why_inactive())}
-        values = {'learning': self._requests.learning, 'unanswered requests': str(self._requests.unanswered)}
-        return {'node': Health(OK, 'The node is active.', values), 'camera': self._activation.pipeline.health(),
+        values = {'learning': self._lessons.status, 'unanswered requests': str(self._unanswered())}
+        pipeline = self._activation.pipeline
+        return {'node': Health(OK, 'The node is active.', values), 'camera': pipeline.health(),
+                'position': pipeline.placer.health(), 'memory': pipeline.surveyor.health(),
                 'store': _store_health(self._activation.perception)}
 
 

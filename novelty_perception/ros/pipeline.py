@@ -1,7 +1,6 @@
 """Frames in, objects out, for as long as the node is active."""
 
 import time
-import traceback
 from collections import deque
 from dataclasses import dataclass
 
@@ -9,21 +8,30 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
-from vision_msgs.msg import Detection2DArray
+from std_msgs.msg import Header
+from vision_msgs.msg import Detection2DArray, Detection3DArray
+from visualization_msgs.msg import MarkerArray
 
 from novelty_perception.api import Perception
-from novelty_perception.errors import NoveltyError
 from novelty_perception.media.drawing import draw_detections
 from novelty_perception.media.ros_images import decode_image_message
+from novelty_perception.memory import Memory
 from novelty_perception.msg import ClassifiedObjects
-from novelty_perception.ros.camera import SILENCE_SECONDS, Camera, Frame
-from novelty_perception.ros.conversions import box_corners, detections_message, image_message, objects_message
-from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Health
+from novelty_perception.ros.conversions import (
+    box_corners,
+    detections_3d_message,
+    detections_message,
+    image_message,
+    objects_message,
+)
+from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Failures, Health
+from novelty_perception.ros.frame_gate import FrameGate, Job
 from novelty_perception.ros.frame_worker import FrameWorker
-from novelty_perception.ros.stamp_matcher import StampMatcher
+from novelty_perception.ros.placing import Placer
+from novelty_perception.ros.stamp_matcher import Pair, StampMatcher
+from novelty_perception.ros.surveyor import Surveyor
+from novelty_perception.ros.topics import SILENCE_SECONDS, Frame, image_input
 from novelty_perception.stream import Stream
-
-Job = tuple[Frame, Detection2DArray | None]
 
 
 @dataclass(frozen=True)
@@ -32,22 +40,27 @@ class Outputs:
 
     objects: Publisher
     detections: Publisher
+    detections_3d: Publisher
     overlay: Publisher
+    markers: Publisher
 
     @classmethod
     def of(cls, node: Node) -> 'Outputs':
         # A depth of 1, so that nothing old is kept for a slow subscriber.
         return cls(node.create_publisher(ClassifiedObjects, '~/objects', 1),
                    node.create_publisher(Detection2DArray, '~/detections', 1),
-                   node.create_publisher(Image, '~/overlay', 1))
+                   node.create_publisher(Detection3DArray, '~/detections_3d', 1),
+                   node.create_publisher(Image, '~/overlay', 1),
+                   node.create_publisher(MarkerArray, '~/markers', 1))
 
 
 class Pipeline:
-    def __init__(self, node: Node, perception: Perception, outputs: Outputs) -> None:
+    def __init__(self, node: Node, perception: Perception, memory: Memory, outputs: Outputs) -> None:
         self._node = node
         self._perception = perception
+        self._memory = memory
         self._outputs = outputs
-        self._failure: tuple[str, float] = ('', -float('inf'))  # the last one, and when
+        self.failures = Failures(node)
         self._finished: deque[float] = deque(maxlen=1000)  # when each recent frame was published
         self._frame_seconds = 0.0
         self._last_offer = time.monotonic()
@@ -55,16 +68,27 @@ class Pipeline:
         self._stream = Stream(perception)
         self._oldest_verdict = 0.0  # seconds, since the last health report
         self.worker: FrameWorker[Job] = FrameWorker(self._examine_or_report, perception.settings.max_rate)
-        self.camera = Camera(node, self._on_frame)
+        self.surveyor = Surveyor(node, perception, memory, outputs.markers)
+        self.camera = image_input(node, 'image', 'compressed', self._on_frame)
+        self.placer: Placer = Placer(node, self.camera, lambda: perception.settings, lambda: self._gate.poll())
+        self._gate: FrameGate = FrameGate(node, self.placer, self.worker.offer)
         self._proposals = node.create_subscription(
             Detection2DArray, 'proposals', self._on_proposals, qos_profile_sensor_data)
 
+    def stop(self) -> None:
+        """Take up no more work. Any thread."""
+        self.worker.stop()
+        self.surveyor.stop()
+
     def close(self) -> None:
         """Nothing is published once this returns."""
-        self.worker.stop()
+        self.stop()
         self.camera.close()
+        self.placer.close()
+        self._gate.close()
         self._node.destroy_subscription(self._proposals)
         self.worker.join()
+        self.surveyor.close()
         self._stream.close()
 
     def health(self) -> Health:
@@ -74,9 +98,8 @@ class Pipeline:
                   'results per second': f'{rate:.1f}', 'milliseconds per frame': f'{self._frame_seconds * 1000:.0f}',
                   'oldest verdict in seconds': f'{self._oldest_verdict:.2f}', 'looks': str(self._stream.looks)}
         self._oldest_verdict = 0.0
-        failure, failed_at = self._failure
-        if now - failed_at < SILENCE_SECONDS:
-            return Health(ERROR, failure, values)
+        if failure := self.failures.recent():
+            return Health(ERROR, str(failure), values)
         if self.camera.newest() is None:
             return Health(WARN, self.camera.silence(), values)
         if self._has_proposer() and now - self._last_offer > SILENCE_SECONDS:
@@ -97,34 +120,36 @@ class Pipeline:
     def _on_proposals(self, proposals: Detection2DArray) -> None:
         self._offer(self._matcher.add_proposals(proposals))
 
-    def _offer(self, job: Job | None) -> None:
-        if job:
+    def _offer(self, pair: Pair | tuple[Frame, None] | None) -> None:
+        if pair:
             self._last_offer = time.monotonic()
-            self.worker.offer(job)
+            self._gate.add(*pair)
 
     def _examine_or_report(self, job: Job) -> None:
         try:
-            self._examine(*job)
+            self._examine(job)
         except Exception as error:  # no frame may stop the node
-            expected = isinstance(error, NoveltyError)
-            topics = self.camera.topic + (f' with {self._proposals.topic_name}' if job[1] else '')
-            failure = f'Skipped a frame of {topics}: {error if expected else repr(error)}'
-            self._failure = (failure, time.monotonic())
-            self._node.get_logger().error(
-                failure if expected else f'{failure}\n{traceback.format_exc()}', throttle_duration_sec=10)
+            topics = self.camera.topic + (f' with {self._proposals.topic_name}' if job.proposals else '')
+            self.failures.report(f'Skipped a frame of {topics}', error)
 
-    def _examine(self, frame: Frame, proposals: Detection2DArray | None) -> None:
-        start = time.monotonic()
-        image = decode_image_message(frame)
-        if proposals is None:
-            detections = self._stream.detect(image)
+    def _examine(self, job: Job) -> None:
+        start, header, map_frame = time.monotonic(), job.frame.header, self._perception.settings.map_frame
+        image = decode_image_message(job.frame)
+        if job.proposals is None:
+            detections = self._memory.corrected(self._stream.detect(image))
             self._oldest_verdict = max(self._oldest_verdict, self._stream.age)
         else:
-            boxes = [box_corners(each.bbox) for each in proposals.detections]
+            boxes = [box_corners(each.bbox) for each in job.proposals.detections]
             detections = self._perception.detect(image, proposals=boxes)
-        self._outputs.objects.publish(objects_message(frame.header, detections))
-        self._outputs.detections.publish(detections_message(frame.header, detections))
+        observation = self.placer.observe(image, job.frame, job.depth)
+        extents = [observation.locate(observation.fractions(found.box)) for found in detections]
+        self._outputs.objects.publish(objects_message(header, detections, extents, map_frame))
+        self._outputs.detections.publish(detections_message(header, detections))
+        if observation.is_placed:
+            self._outputs.detections_3d.publish(
+                detections_3d_message(Header(stamp=header.stamp, frame_id=map_frame), detections, extents))
         if self._outputs.overlay.get_subscription_count():
-            self._outputs.overlay.publish(image_message(draw_detections(image, detections), frame.header))
+            self._outputs.overlay.publish(image_message(draw_detections(image, detections), header))
+        self.surveyor.offer(observation, detections)
         self._finished.append(time.monotonic())
         self._frame_seconds = self._finished[-1] - start

@@ -1,38 +1,34 @@
-"""~/learn, ~/identify, ~/list and ~/forget."""
+"""The node's services."""
 
-import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
-from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.learning.examples import ImageSource
 from novelty_perception.media.ros_images import decode_image_message
 from novelty_perception.progress import Progress
-from novelty_perception.ros.conversions import category_message, ros_text
-from novelty_perception.ros.pipeline import Pipeline
+from novelty_perception.ros.activation import Activation, reply
+from novelty_perception.ros.conversions import category_message
+from novelty_perception.ros.lessons import Lessons
+from novelty_perception.ros.memory_messages import unfamiliar_message
 from novelty_perception.ros.work_queue import WorkQueue
-from novelty_perception.srv import Forget, Identify, Learn, ListCategories
+from novelty_perception.srv import (
+    ClearMemory,
+    Forget,
+    Identify,
+    Learn,
+    ListCategories,
+    ListUnfamiliar,
+    NameObject,
+    Reject,
+)
 
-MAX_LESSONS = 4
 MAX_QUESTIONS = 16
-LEARNING_NICENESS = 10
 _MODES = (Learn.Request.NEW, Learn.Request.ADD, Learn.Request.REPLACE)
-
-
-@dataclass(frozen=True)
-class Activation:
-    """What requests work with, from one activation of the node until its end sets `ended`."""
-
-    perception: Perception
-    pipeline: Pipeline
-    ended: Event = field(default_factory=Event)
 
 
 class Services:
@@ -41,41 +37,23 @@ class Services:
     `activation` gives the current one, or raises NOT_ACTIVE.
     """
 
-    def __init__(self, node: Node, activation: Callable[[], Activation]) -> None:
-        self._node = node
-        self._activation = activation
-        self._lessons = WorkQueue(node, 'learning', MAX_LESSONS, LEARNING_NICENESS)
-        self._questions = WorkQueue(node, 'identify, list and forget', MAX_QUESTIONS)
-        self.learning = ''  # what is being learned, and how far it has got
-        self._serve(Learn, '~/learn', self._lessons, self._learn)
-        self._serve(Identify, '~/identify', self._questions, _identify)
-        self._serve(ListCategories, '~/list', self._questions, _list)
-        self._serve(Forget, '~/forget', self._questions, _forget)
-
-    @property
-    def unanswered(self) -> int:
-        return len(self._lessons) + len(self._questions)
+    def __init__(self, node: Node, activation: Callable[[], Activation], lessons: Lessons) -> None:
+        self.queue = WorkQueue(node, 'service', MAX_QUESTIONS)
+        self._node, self._activation, self._lessons = node, activation, lessons
+        self._serve(Learn, '~/learn', lessons.queue, self._learn)
+        self._serve(NameObject, '~/name_object', lessons.queue, self._name_object)
+        self._serve(Identify, '~/identify', self.queue, _identify)
+        self._serve(ListCategories, '~/list', self.queue, _list)
+        self._serve(Forget, '~/forget', self.queue, _forget)
+        self._serve(ListUnfamiliar, '~/unfamiliar', self.queue, _unfamiliar)
+        self._serve(Reject, '~/reject', self.queue, _reject)
+        self._serve(ClearMemory, '~/clear_memory', self.queue, _clear_memory)
 
     def _serve(self, service_type: Any, name: str, queue: WorkQueue, answer: Callable[[Activation, Any], Any]) -> None:
-        def answer_unless_ended(activation: Activation, request: Any) -> Any:
-            if activation.ended.is_set():
-                raise NoveltyError(ErrorCode.CANCELLED, 'The node stopped before it came to the request.')
-            return answer(activation, request)
+        async def respond(request: Any, response: Any) -> Any:
+            return await reply(self._node, self._activation, queue, lambda current: answer(current, request), response)
 
-        async def reply(request: Any, response: Any) -> Any:
-            try:
-                activation = self._activation()
-                response = await queue.run(lambda: answer_unless_ended(activation, request))
-            except NoveltyError as error:
-                response.error_code, response.message = int(error.code), str(error)
-            except Exception as error:  # no request may stop the node
-                self._node.get_logger().error(ros_text(traceback.format_exc()))
-                response.error_code = int(ErrorCode.INTERNAL)
-                response.message = f"An internal error occurred ({error!r}); the node's log has the details."
-            response.message = ros_text(response.message)
-            return response
-
-        self._node.create_service(service_type, name, reply, callback_group=ReentrantCallbackGroup())
+        self._node.create_service(service_type, name, respond, callback_group=ReentrantCallbackGroup())
 
     def _learn(self, activation: Activation, request: Learn.Request) -> Learn.Response:
         mode = request.mode or Learn.Request.NEW
@@ -83,22 +61,17 @@ class Services:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The mode must be new, add or replace, not {mode!r}.')
         examples: list[ImageSource] = [_absolute_path(path) for path in request.paths]
         examples += map(decode_image_message, request.images)
+        lesson, report = self._lessons.give(request.name, lambda progress: activation.perception.learn(
+            request.name, examples, parent=request.parent or None, aliases=request.aliases, query=request.query or None,
+            mode=mode, meaning=request.meaning or None, progress=progress, share_threads=True),
+            Progress(cancel=activation.ended))
+        return Learn.Response(message=report, category=category_message(lesson.category))
 
-        def note(stage: str, done: int, total: int) -> None:
-            self.learning = f'{request.name}: {stage} {done}/{total}'
-
-        self.learning = request.name
-        try:
-            lesson = activation.perception.learn(
-                request.name, examples, parent=request.parent or None, aliases=request.aliases,
-                query=request.query or None, mode=mode, meaning=request.meaning or None,
-                progress=Progress(note, activation.ended), share_threads=True)
-        finally:
-            self.learning = ''
-        message = ' '.join([f'Learned {lesson.category.name} from {lesson.kept} of {lesson.kept + lesson.dropped} '
-                            f'images in {lesson.seconds:.1f} s.', *lesson.notes])
-        self._node.get_logger().info(ros_text(message))
-        return Learn.Response(message=message, category=category_message(lesson.category))
+    def _name_object(self, activation: Activation, request: NameObject.Request) -> NameObject.Response:
+        lesson, report = self._lessons.give(request.name, lambda progress: activation.memory.name_object(
+            request.id, request.name, parent=request.parent or None, progress=progress, share_threads=True),
+            Progress(cancel=activation.ended))
+        return NameObject.Response(message=report, category=category_message(lesson.category))
 
 
 def _absolute_path(text: str) -> Path:
@@ -132,3 +105,18 @@ def _forget(activation: Activation, request: Forget.Request) -> Forget.Response:
     if request.name:
         raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'Undo takes back the last forget or replace, so give no name.')
     return Forget.Response(message=f'Restored {activation.perception.undo()}.')
+
+
+def _unfamiliar(activation: Activation, _: ListUnfamiliar.Request) -> ListUnfamiliar.Response:
+    map_frame = activation.perception.settings.map_frame
+    objects = [unfamiliar_message(thing, map_frame) for thing in activation.memory.unfamiliar()]
+    return ListUnfamiliar.Response(message=f'Unfamiliar objects: {len(objects)}.', objects=objects)
+
+
+def _reject(activation: Activation, request: Reject.Request) -> Reject.Response:
+    category = activation.memory.reject(request.id, request.name or None)
+    return Reject.Response(message=f'Object {request.id} will not be given as {category} again.')
+
+
+def _clear_memory(activation: Activation, request: ClearMemory.Request) -> ClearMemory.Response:
+    return ClearMemory.Response(message=f'Things forgotten: {activation.memory.clear(rejections=request.rejections)}.')

@@ -4,8 +4,8 @@ from collections import deque
 
 from vision_msgs.msg import Detection2DArray
 
-from novelty_perception.ros.camera import Frame
 from novelty_perception.ros.conversions import stamp_nanoseconds
+from novelty_perception.ros.topics import Frame
 
 MAX_WAITING = 60  # two seconds of a 30 Hz camera
 MAX_WAITING_BYTES = 128 * 2**20

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent import futures
+from threading import Lock
 from typing import TypeVar
 
 from rclpy.node import Node
@@ -14,24 +15,28 @@ Result = TypeVar('Result')
 
 
 class WorkQueue:
-    """One thread that runs jobs in order. At most `limit` may be running or waiting."""
+    """Threads that take jobs in order. At most `limit` may be running or waiting."""
 
-    def __init__(self, node: Node, name: str, limit: int, niceness: int = 0) -> None:
-        self._node = node
-        self._name = name
-        self._limit = limit
+    def __init__(self, node: Node, name: str, limit: int, *, threads: int = 1, niceness: int = 0) -> None:
+        self.unanswered = 0  # callers of `run`
+        self._node, self._name, self._limit = node, name, limit
         # On Linux, niceness belongs to the calling thread and to those that it starts.
-        self._thread = futures.ThreadPoolExecutor(1, name, initializer=os.nice, initargs=(niceness,))
-        self._unanswered = 0
+        self._threads = futures.ThreadPoolExecutor(threads, name, initializer=os.nice, initargs=(niceness,))
+        self._jobs: list[futures.Future] = []
+        self._lock = Lock()
 
-    def __len__(self) -> int:
-        return self._unanswered
+    def submit(self, job: Callable[[], Result]) -> 'futures.Future[Result]':
+        """From any thread."""
+        with self._lock:
+            self._jobs = [each for each in self._jobs if not each.done()]
+            if len(self._jobs) >= self._limit:
+                raise NoveltyError(ErrorCode.BUSY, f'The limit of {self._limit} queued {self._name} requests is '
+                                   'reached; try again later.')
+            self._jobs.append(self._threads.submit(job))
+            return self._jobs[-1]
 
     async def run(self, job: Callable[[], Result]) -> Result:
         """Await this in a callback of a reentrant group; the executor goes on meanwhile."""
-        if self._unanswered >= self._limit:
-            raise NoveltyError(
-                ErrorCode.BUSY, f'The limit of {self._limit} queued {self._name} requests is reached; try again later.')
         executor = self._node.executor
         finished = Future(executor=executor)
 
@@ -39,9 +44,9 @@ class WorkQueue:
             finished.set_result(None)
             executor.wake()
 
-        outcome = self._thread.submit(job)
+        outcome = self.submit(job)
         outcome.add_done_callback(resume)
-        self._unanswered += 1
+        self.unanswered += 1
         await finished
-        self._unanswered -= 1
+        self.unanswered -= 1
         return outcome.result()

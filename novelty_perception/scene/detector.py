@@ -15,7 +15,7 @@ from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.results import Box, Detection
 from novelty_perception.scene import second_opinion, windows
 from novelty_perception.scene.candidates import Candidates, Look, Scores, examine, fuse, joined
-from novelty_perception.scene.verdicts import Verdicts, strengths
+from novelty_perception.scene.verdicts import Verdicts, scaled_threshold, strengths
 from novelty_perception.settings import Settings
 
 Effort = Literal['glance', 'tiles', 'careful']
@@ -106,7 +106,7 @@ class Detector:
         return Look(WHOLE_IMAGE, _MIRRORED_PATCHES, replace(found, boxes=boxes, core=core))
 
     def _verdicts(self, image: NDArray[np.uint8], found: Candidates, strength: Scores) -> Verdicts:
-        threshold = THRESHOLD * float(np.interp(self._settings.sensitivity, [0, 0.5, 1], [0.7, 1, 1.3]))
+        threshold = scaled_threshold(THRESHOLD, self._settings.sensitivity)
         return Verdicts(found, strength, threshold, self._recognizer, _size(image))
 
 

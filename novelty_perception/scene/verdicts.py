@@ -29,6 +29,10 @@ def strengths(found: Candidates) -> Scores:
     return (found.children.evidence - _RIVALRY * lag).clip(0) * np.sqrt(found.objectness)[:, None]
 
 
+def scaled_threshold(threshold: float, sensitivity: float) -> float:
+    return threshold * float(np.interp(sensitivity, [0, 0.5, 1], [0.7, 1, 1.3]))
+
+
 def _allowance(recognizer: Recognizer, child: NDArray[np.intp], framing: Scores) -> NDArray[np.float64]:
     """Any allowance lets new siblings in too. They come nearest to a uniform child, in a family of several."""
     scheme = recognizer.scheme

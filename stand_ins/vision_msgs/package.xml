@@ -2,7 +2,7 @@
 <package format="3">
   <name>vision_msgs</name>
   <version>4.1.1</version>
-  <description>Stand-in for the 2D messages of vision_msgs, which the ROS wheels lack.</description>
+  <description>A stand-in for vision_msgs: the detection messages.</description>
   <maintainer email="maintainers@novelty-perception.invalid">The novelty_perception project</maintainer>
   <license>Apache-2.0</license>
   <buildtool_depend>ament_cmake</buildtool_depend>

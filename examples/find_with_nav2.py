@@ -1,0 +1,88 @@
+#!/usr/bin/env python3
+"""Find a thing with Nav2: patrol, go to each answer, check on arrival, and try the next.
+
+    python3 examples/find_with_nav2.py mug --stop 1.8 -1.2 0 --stop 1.8 1.2 1.57
+"""
+
+import math
+import sys
+import time
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterable
+
+import rclpy
+from geometry_msgs.msg import PoseStamped
+from novelty_perception.msg import ObjectInstance
+
+from novelty_perception.errors import NoveltyError
+from novelty_perception.ros.client import NoveltyClient
+
+LOOK_SECONDS = 5
+
+
+def find(name: str, novelty: NoveltyClient, drive_to: Callable[[PoseStamped], bool],
+         patrol: Iterable[PoseStamped]) -> ObjectInstance | None:
+    """The object that the robot now stands before. The memory fills on the way, so each stop asks again."""
+    tried: set[int] = set()
+    for stop in (None, *patrol):
+        if stop and not drive_to(stop):
+            print('Could not reach that stop.')
+        while answers := [one for one in novelty.where_is(name, LOOK_SECONDS).instances
+                          if one.has_goal and one.id not in tried]:
+            tried.add(answers[0].id)
+            print(f'Going to the {answers[0].category} with id {answers[0].id}.')
+            if drive_to(answers[0].goal) and (found := in_view(name, novelty)):
+                return found
+            print('It is not there.')
+    return None
+
+
+def in_view(name: str, novelty: NoveltyClient) -> ObjectInstance | None:
+    time.sleep(1)  # until then, "seen now" may still be of a frame from the way here
+    for _ in range(2 * LOOK_SECONDS):
+        if seen := [one for one in novelty.where_is(name, 0).instances if one.seen_now and one.has_position]:
+            return seen[0]
+        time.sleep(0.5)
+    return None
+
+
+def map_pose(x: float, y: float, yaw: float) -> PoseStamped:
+    pose = PoseStamped()
+    pose.header.frame_id = 'map'
+    pose.pose.position.x, pose.pose.position.y = x, y
+    pose.pose.orientation.z, pose.pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    return pose
+
+
+def main() -> None:
+    from nav2_simple_commander.robot_navigator import BasicNavigator, TaskResult
+
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument('name')
+    parser.add_argument('--stop', nargs=3, type=float, action='append', default=[], metavar=('X', 'Y', 'YAW'))
+    arguments = parser.parse_args(rclpy.utilities.remove_ros_args()[1:])
+    rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)  # so that Ctrl-C can stop the robot
+    navigator = BasicNavigator()
+
+    def drive_to(pose: PoseStamped) -> bool:
+        if not navigator.goToPose(pose):
+            return False
+        while not navigator.isTaskComplete():
+            pass  # it spins for 0.1 s
+        return navigator.getResult() == TaskResult.SUCCEEDED
+
+    try:
+        found = find(arguments.name, NoveltyClient(), drive_to, (map_pose(*stop) for stop in arguments.stop))
+    except NoveltyError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        navigator.cancelTask()
+        raise
+    if found is None:
+        sys.exit(f'No {arguments.name} was found.')
+    point = found.position.point
+    print(f'The {found.category} is in view, at ({point.x:.2f}, {point.y:.2f}, {point.z:.2f}).')
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,75 @@
+"""What the memory answers. Several records may stand for one object, so they are grouped first."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from novelty_perception.memory.judging import Judgement
+from novelty_perception.memory.matching import same_place
+from novelty_perception.memory.things import Likeness, Thing
+from novelty_perception.space.observation import Extent, Vector
+from novelty_perception.space.poses import Pose
+
+RECURRING = 3  # sightings from which an unnamed thing is worth asking about
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """One object of the category that was asked for."""
+
+    id: int
+    category: str
+    parent: str
+    score: float
+    extent: Extent | None  # None if it is seen now, and could not be placed
+    last_stamp: int  # nanoseconds, on the camera's clock
+    seen_now: bool
+    direction: Vector | None  # while it is seen: a unit vector in the camera's optical frame
+    base_pose: Pose | None  # where the robot stood when it saw it well
+    picture: bytes  # a JPEG, or empty
+
+
+@dataclass(frozen=True, eq=False)
+class Unfamiliar:
+    """A recurring object that no category accepts."""
+
+    id: int
+    parent: str | None
+    sightings: int
+    last_stamp: int
+    extent: Extent | None
+    pictures: tuple[bytes, ...]  # JPEGs, the clearest first
+
+
+def objects(things: Iterable[Thing], judgements: Mapping[int, Judgement]) -> list[list[Thing]]:
+    """Known things, grouped where one category lies at one place. Groups and their members come best first."""
+    def one_object(first: Thing, second: Thing) -> bool:
+        return (judgements[first.id].category == judgements[second.id].category and first.extent is not None
+                and second.extent is not None and same_place(first.extent, second.extent))
+
+    known = [thing for thing in things if thing.counts and judgements[thing.id].category]
+    return _grouped(sorted(known, key=lambda thing: -judgements[thing.id].score * thing.views[0].quality), one_object)
+
+
+def look_alikes(things: Iterable[Thing], judgements: Mapping[int, Judgement], likeness: Likeness) -> list[list[Thing]]:
+    """Unnamed things, grouped by their looks wherever they are. The most often seen come first."""
+    unnamed = [thing for thing in things if thing.counts and not judgements[thing.id].category]
+    looks = {thing.id: thing.appearance() for thing in unnamed}
+    groups = _grouped(sorted(unnamed, key=lambda thing: -thing.sightings),
+                      lambda first, second: bool(looks[first.id] @ looks[second.id] >= likeness.same))
+    return sorted((group for group in groups if sightings(group) >= RECURRING), key=lambda group: -sightings(group))
+
+
+def sightings(group: Sequence[Thing]) -> int:
+    return sum(thing.sightings for thing in group)
+
+
+def _grouped(things: Sequence[Thing], belongs: Callable[[Thing, Thing], bool]) -> list[list[Thing]]:
+    """Each joins the first group to whose leader it belongs, so that no chain links unlike things."""
+    groups: list[list[Thing]] = []
+    for thing in things:
+        group = next((group for group in groups if belongs(group[0], thing)), None)
+        if group:
+            group.append(thing)
+        else:
+            groups.append([thing])
+    return groups

@@ -1,0 +1,83 @@
+"""What the categories of today say about things that were seen at any time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from novelty_perception.memory.things import Likeness, Thing, View
+from novelty_perception.names import name_key
+from novelty_perception.recognition.recognizer import CODEBOOK_VETO, MARGIN_TO_LOGIT, Recognizer
+from novelty_perception.scene.candidates import Scores
+from novelty_perception.scene.verdicts import scaled_threshold
+from novelty_perception.vectors import Vectors, squash, unit
+
+THRESHOLD = 0.43  # strength, as in a frame: evidence times the root of objectness. It is higher, since this is a goal
+_ALONE = 0.07  # more is asked of a thing that one view alone speaks for
+_ALLOWANCE = ((0.4, 1.0), (0.35, 0.2))  # by a view's quality: how far below a child's own boundary it may lie
+_NEARLY_A_CHILD = 0.3  # evidence from which the nearest category's parent is the likely one
+
+
+@dataclass(frozen=True)
+class Judgement:
+    category: str | None = None  # None unless it is Known
+    parent: str | None = None  # also the likely parent of a thing that is not
+    score: float = 0.0
+    best_view: View | None = None  # the one that shows the category most clearly
+
+
+class Judge:
+    """Fixed to one state of the store, the settings and the rejections."""
+
+    def __init__(self, recognizer: Recognizer | None, rejected: Mapping[str, Vectors], likeness: Likeness) -> None:
+        self.recognizer, self.rejected, self._likeness = recognizer, rejected, likeness
+        members = recognizer.members if recognizer else ()
+        self._columns = {name_key(member.name): column for column, member in enumerate(members)}
+        self._judged: dict[int, tuple[object, Judgement]] = {}
+
+    def of_things(self, things: Mapping[int, Thing]) -> dict[int, Judgement]:
+        judged = {}
+        for id, thing in things.items():
+            basis, earlier = (thing.views, thing.given_name, tuple(thing.denied_names)), self._judged.get(id)
+            judged[id] = earlier if earlier and earlier[0] == basis else (basis, self.of(thing))
+        self._judged = judged
+        return {id: judgement for id, (_, judgement) in judged.items()}
+
+    def denies(self, thing: Thing, key: str) -> bool:
+        """Whether a user rejected this thing, or one that looks just like it, as this category."""
+        rows = self.rejected.get(key)
+        return key != thing.given_name and (key in thing.denied_names or (
+            rows is not None and bool((rows @ thing.embeddings().T).max() >= self._likeness.same)))
+
+    def of(self, thing: Thing) -> Judgement:
+        recognizer = self.recognizer
+        if recognizer is None:
+            return Judgement()
+        parents, children = recognizer.levels(thing.embeddings())
+        weights = np.array([view.quality for view in thing.views], np.float32)**2
+        weights /= weights.sum()
+        given = self._columns.get(thing.given_name)
+        column = int((weights @ children.likeness).argmax()) if given is None else given
+        member, evidence = recognizer.members[column], children.evidence[:, column]
+        strength = evidence * np.sqrt([view.objectness for view in thing.views])
+        margin = weights @ strength - scaled_threshold(THRESHOLD, recognizer.scheme.sensitivity)
+        if given is not None or (margin >= _ALONE * (len(thing.views) == 1)
+                                 and _accepts(recognizer, column, thing.views, children.margin[:, column], weights)
+                                 and not self.denies(thing, name_key(member.name))):
+            score = 1.0 if given is not None else float(squash(np.asarray(MARGIN_TO_LOGIT * margin)))
+            return Judgement(member.name, member.parent, score, thing.views[int((weights * strength).argmax())])
+        inside = weights @ parents.margin >= 0
+        if inside.any():
+            return Judgement(None, recognizer.parents[int(np.where(inside, weights @ parents.likeness, -1).argmax())])
+        return Judgement(None, member.parent if member.has_parent and weights @ evidence >= _NEARLY_A_CHILD else None)
+
+
+def _accepts(recognizer: Recognizer, column: int, views: Sequence[View], margins: Scores, weights: Scores) -> bool:
+    """Whether both the child's SVM and its codebook do."""
+    if weights @ (margins + np.interp([view.quality for view in views], *_ALLOWANCE)) < 0:
+        return False
+    codebook = recognizer.members[column].codebook
+    shares = [codebook.votes(unit(view.descriptors.astype(np.float32))).sum() / max(1, len(view.descriptors))
+              for view in views]
+    evidence = weights @ codebook.evidence(np.array(shares, np.float32))
+    return bool(evidence >= CODEBOOK_VETO) or not recognizer.scheme.calibrated

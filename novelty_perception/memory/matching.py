@@ -1,0 +1,101 @@
+"""Which remembered thing is this one, and which should the camera be seeing?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from novelty_perception.boxes import Boxes, areas, cell_centres
+from novelty_perception.memory.things import Likeness, Thing, View
+from novelty_perception.space.depth import noise, readings_at
+from novelty_perception.space.observation import Extent, Observation, Vector
+from novelty_perception.space.poses import from_parent
+
+_DRIFT = 0.15  # metres that localisation may be off between two visits
+_DRIFT_PER_METRE = 0.04  # and more with distance, from its heading
+_SIZE_RATIO = 2.5
+_SAME_SIDE = np.cos(np.radians(30))
+_CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
+_SPOTS = cell_centres(5, 5).astype(np.float64)
+_SMALLEST = 16  # pixels; nothing can be said of a smaller box
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """A thing whose place is in plain view."""
+
+    thing: Thing
+    box: Boxes  # (4,), fractions of the frame
+    pixels: float
+
+
+def apartness(extent: Extent, things: Sequence[Thing], camera: Vector) -> NDArray[np.float64]:
+    """How far each thing is from `extent`: 0 at the same place and size, and above 1 where it cannot be the same."""
+    nowhere = Extent(np.full(3, np.inf), np.ones(3))
+    centres = np.array([(thing.extent or nowhere).centre for thing in things]).reshape(-1, 3)
+    lengths = np.array([(thing.extent or nowhere).size for thing in things]).reshape(-1, 3).max(axis=1) + 0.03
+    length = extent.size.max() + 0.03
+    reach = _DRIFT + _DRIFT_PER_METRE * np.linalg.norm(extent.centre - camera) + 0.4 * np.maximum(lengths, length)
+    return np.hypot(np.linalg.norm(centres - extent.centre, axis=1) / reach,
+                    np.log(lengths / length) / np.log(_SIZE_RATIO) * 0.8)
+
+
+def recognised(view: View, extent: Extent | None, things: Sequence[Thing], followed: Thing | None,
+               likeness: Likeness) -> Thing | None:
+    """The thing that `view` shows again. `followed` is the one that tracking in the image points to."""
+    apart = (np.full(len(things), np.inf) if extent is None or view.camera is None
+             else apartness(extent, things, view.camera))
+    best, best_margin = None, 0.0
+    for thing, distance in zip(things, apart, strict=True):
+        if distance <= 1:
+            needed = likeness.related * (0.8 + 0.4 * distance)
+        elif extent is not None and thing.extent is not None:
+            continue
+        elif thing is followed:
+            needed = likeness.related
+        elif thing.extent is None:
+            needed = likeness.same
+        else:
+            continue
+        if (margin := float((thing.embeddings() @ view.embedding).max()) - needed) > best_margin:
+            best, best_margin = thing, margin
+    return best
+
+
+def expected(observation: Observation, things: Sequence[Thing]) -> list[Expected]:
+    """Those that lie whole in the frame, with nothing in front of them."""
+    placed = [(thing, thing.extent) for thing in things if thing.extent]
+    optics, depth, pose = observation.optics, observation.depth, observation.camera_pose
+    if optics is None or depth is None or pose is None or not placed:
+        return []
+    centres, sizes = (np.array([getattr(extent, name) for _, extent in placed]) for name in ('centre', 'size'))
+    corners = from_parent(pose, (centres[:, None] + _CORNERS * sizes[:, None]).reshape(-1, 3))
+    places = optics.project(corners).reshape(-1, 8, 2)
+    whole = np.hstack([places.min(axis=1), places.max(axis=1)]).astype(np.float32)
+    boxes, nearest = whole.clip(0, 1), corners[:, 2].reshape(-1, 8).min(axis=1)
+    pixels = np.sqrt(areas(boxes) * observation.image.shape[0] * observation.image.shape[1])
+    found = []
+    for index in np.flatnonzero((areas(boxes) > 0.8 * areas(whole)) & (pixels >= _SMALLEST)):
+        box = boxes[index]
+        readings = readings_at(depth, box[:2] + _SPOTS * (box[2:] - box[:2]))
+        hidden = readings < nearest[index] - _DRIFT - noise(nearest[index])
+        if np.isfinite(readings).mean() > 0.3 and hidden.mean() < 0.25:
+            found.append(Expected(placed[index][0], box, float(pixels[index])))
+    return found
+
+
+def seen_from_here(thing: Thing, camera: Vector) -> bool:
+    """Whether one of its views was taken from about this side."""
+    if thing.extent is None:
+        return False
+    rays = np.array([camera, *(view.camera for view in thing.views if view.camera is not None)]) - thing.extent.centre
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True).clip(1e-6)
+    return bool((rays[1:] @ rays[0] >= _SAME_SIDE).any())
+
+
+def same_place(first: Extent, second: Extent) -> bool:
+    """Whether the smaller lies largely within the larger: two records of one object, not two neighbours."""
+    sizes = first.size + 0.1, second.size + 0.1
+    shared = np.minimum((sizes[0] + sizes[1]) / 2 - np.abs(first.centre - second.centre), np.minimum(*sizes)).clip(0)
+    return bool(shared.prod() > 0.3 * min(sizes[0].prod(), sizes[1].prod()))

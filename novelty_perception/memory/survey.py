@@ -1,0 +1,169 @@
+"""What one frame does to the remembered things: new ones, better views, and misses."""
+
+import time
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from novelty_perception.boxes import Boxes, areas, intersections, iou
+from novelty_perception.memory import attention, matching
+from novelty_perception.memory.attention import Snapshot, Target
+from novelty_perception.memory.things import Likeness, Thing, View
+from novelty_perception.results import Detection
+from novelty_perception.scene.close_up import CloseUp
+from novelty_perception.space.observation import Observation, Vector
+
+_CHECK_LASTS = 4  # frames
+_STALE = 4.0  # seconds
+_PICTURE_SIDE = 224  # pixels
+_BLIND = 4.0  # the spread of grey levels below which the lights are off or the lens is covered
+
+
+@dataclass(eq=False)
+class Look:
+    """A closer look at a target, or a repeat of an earlier one whose pixels have not changed."""
+
+    target: Target
+    snapshot: Snapshot
+    close_up: CloseUp | None = None
+    is_new: bool = True
+    seen: int = 0  # the id of the thing that it showed
+    missed: int = 0  # and of the one that it should have shown
+
+
+@dataclass(eq=False)
+class Plan:
+    targets: list[Target]
+    looks: list[Look] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class InView:
+    direction: Vector | None  # in the camera's optical frame
+    track_id: int
+    unchecked: int  # frames since its last closer look
+
+
+class Survey:
+    """Carries from one frame to the next what is in view and what was looked at."""
+
+    def __init__(self, likeness: Likeness) -> None:
+        self.in_view: dict[int, InView] = {}  # by the thing's id
+        self._likeness = likeness
+        self._looks: list[Look] = []
+        self._placed = False
+        self._updated_at = 0.0
+
+    def seen_now(self) -> Mapping[int, InView]:
+        """Nothing, once the frames have stopped."""
+        return self.in_view if time.monotonic() - self._updated_at < _STALE else {}
+
+    def plan(self, observation: Observation, detections: Sequence[Detection], things: Mapping[int, Thing],
+             named: Container[int], most: int) -> Plan:
+        """Up to `most` new looks, whose `close_up` the caller fills in, and every look that need not be repeated."""
+        if observation.image[::8, ::8].std(axis=(0, 1)).max() < _BLIND and observation.image[::8, ::8].mean() < 40:
+            return Plan([])
+        followed = {one.track_id: things[id] for id, one in self.in_view.items() if one.track_id and id in things}
+        checked = {id for id, one in self.in_view.items() if one.unchecked < _CHECK_LASTS}
+        plan = Plan(attention.targets(observation, detections, list(things.values()), followed, checked, named))
+        earlier = self._looks if observation.is_placed <= self._placed else []
+        for target in plan.targets:
+            repeat = next((look for look in earlier if self._repeats(look, target, observation, things)), None)
+            if repeat:
+                plan.looks.append(Look(target, repeat.snapshot, None, False, repeat.seen, repeat.missed))
+            elif sum(look.is_new for look in plan.looks) < most and (target.urgency or target.thing):
+                plan.looks.append(Look(target, Snapshot(target, observation.image)))
+        return plan
+
+    def apply(self, plan: Plan, observation: Observation, things: Mapping[int, Thing], save: Callable[[Thing], None],
+              may_keep: Callable[[CloseUp, View], bool]) -> None:
+        """`save` gives a new thing its id and adds it to `things`."""
+        in_view, now = {}, time.time()
+        taken = {target.thing.id: target.box for target in plan.targets if target.thing and target.detection}
+        for look in plan.looks:
+            thing = self._take_in(look, observation, things, taken, may_keep) if look.is_new else things.get(look.seen)
+            box = look.close_up.box if look.close_up else look.target.box
+            if thing:
+                if thing.id not in in_view:
+                    thing.see(observation.stamp, now)
+                if look.is_new:
+                    save(thing)
+                look.seen, taken[thing.id] = thing.id, box
+                in_view[thing.id] = InView(observation.direction(box), _track(look.target), 0)
+        for missed in {look.missed for look in plan.looks} & things.keys() - in_view.keys():
+            things[missed].misses += 1
+            save(things[missed])
+        looked_at = [look.target for look in plan.looks]
+        for target in plan.targets:  # what there was no time to look at stays in view while the detector follows it
+            before = self.in_view.get(target.thing.id) if target.thing and target.detection else None
+            if before and target.thing and target.thing.id in things and target not in looked_at:
+                things[target.thing.id].see(observation.stamp, now)
+                in_view.setdefault(target.thing.id,
+                                   InView(observation.direction(target.box), _track(target), before.unchecked + 1))
+        for look in plan.looks:
+            look.close_up = None  # it holds the whole frame
+        self.in_view, self._looks, self._placed = in_view, plan.looks, observation.is_placed
+        self._updated_at = time.monotonic()
+
+    def _repeats(self, look: Look, target: Target, observation: Observation, things: Mapping[int, Thing]) -> bool:
+        if target.thing is None:
+            same_question = not look.seen or (look.seen in things and (
+                things[look.seen].extent is None or look.target.thing is None or not observation.is_placed))
+        else:
+            same_question = target.thing.id == look.seen or (
+                look.target.thing is not None and look.target.thing.id == target.thing.id)
+        return same_question and look.snapshot.still_shows(target, observation.image)
+
+    def _take_in(self, look: Look, observation: Observation, things: Mapping[int, Thing], taken: Mapping[int, Boxes],
+                 may_keep: Callable[[CloseUp, View], bool]) -> Thing | None:
+        close_up, guess = look.close_up, things.get(look.target.thing.id) if look.target.thing else None
+        if close_up is None:
+            look.missed = guess.id if guess and look.target.can_be_missed else 0
+            return None
+        view, extent = _view(close_up, observation), observation.locate(close_up.box)
+        if not may_keep(close_up, view):
+            return None
+        # A thing that this frame shows elsewhere is a twin.
+        free = [thing for thing in things.values() if thing.id not in taken or _overlap(taken[thing.id], close_up.box)]
+        thing = matching.recognised(view, extent, free, guess, self._likeness)
+        if guess and thing is not guess and look.target.can_be_missed and self._replaces(guess, view, look):
+            look.missed = guess.id
+        if thing is None and look.target.detection is None:
+            return None
+        thing = thing or Thing()
+        thing.add_view(view)
+        if extent:
+            thing.measure(extent, view)
+        return thing
+
+    def _replaces(self, guess: Thing, view: View, look: Look) -> bool:
+        """From a new side, something of its size may be the thing itself, however different it looks."""
+        assert look.close_up and view.camera is not None
+        if (guess.embeddings() @ view.embedding).max() >= self._likeness.same:
+            return False
+        overlap = float(iou(look.close_up.box[None], look.target.box[None])[0, 0])
+        return matching.seen_from_here(guess, view.camera) or overlap < 0.3
+
+
+def _view(close_up: CloseUp, observation: Observation) -> View:
+    descriptors = close_up.descriptors / np.abs(close_up.descriptors).max(axis=1, keepdims=True).clip(1e-9)
+    picture = b''
+    if close_up.picture is not None:
+        scale = min(1, _PICTURE_SIDE / max(close_up.picture.shape[:2]))
+        size = [max(1, round(side * scale)) for side in close_up.picture.shape[1::-1]]
+        small = cv2.resize(close_up.picture, size, interpolation=cv2.INTER_AREA)
+        picture = cv2.imencode('.jpg', small, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
+    camera = None if observation.camera_pose is None else observation.camera_pose[:3, 3].copy()
+    return View(close_up.embedding, (127 * descriptors).round().astype(np.int8),
+                attention.pixels_of(close_up.box, observation.image), close_up.objectness,
+                attention.is_cut(close_up.box), camera, observation.base_pose, new_picture=picture)
+
+
+def _overlap(first: Boxes, second: Boxes) -> bool:
+    return bool(intersections(first[None], second[None])[0, 0] > 0.3 * areas(np.array([first, second])).min())
+
+
+def _track(target: Target) -> int:
+    return target.detection.track_id if target.detection else 0

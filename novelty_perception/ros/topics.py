@@ -1,0 +1,135 @@
+"""Subscriptions that fit themselves to whatever a camera publishes."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+from rclpy.timer import Timer
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+Frame: TypeAlias = Image | CompressedImage
+
+SILENCE_SECONDS = 5.0
+_TRANSPORTS = ('/compressedDepth', '/compressed')
+
+
+@dataclass(frozen=True)
+class _Source:
+    topic: str
+    message_type: type
+    reliable: bool = True
+    latched: bool = False
+
+
+def steady_timer(node: Node, seconds: float, tick: Callable[[], None]) -> Timer:
+    """One that also runs while a simulation is paused."""
+    return node.create_timer(seconds, tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+class Input:
+    """Listens to the first of `topics` that is published, and calls `on_message` on the executor's thread.
+
+    A best-effort subscriber hears every camera, but loses a large frame whenever one of its many packets is lost.
+    So the subscription is reliable unless a publisher is not.
+    """
+
+    def __init__(self, node: Node, name: str, topics: Sequence[str], types: Mapping[str, type],
+                 on_message: Callable[[Any], None]) -> None:
+        self._node, self._name, self._topics, self._types, self._on_message = node, name, topics, types, on_message
+        self.last: Any = None
+        self._heard_at = time.monotonic()
+        published = self._published_source()
+        self.is_published = published is not None
+        self._source = published or _Source(topics[0], next(iter(types.values())))
+        self._subscription = self._subscribe()
+        self._timer = steady_timer(node, 0.5, self._follow_publishers)
+
+    @property
+    def topic(self) -> str:
+        return self._source.topic
+
+    @property
+    def is_remapped(self) -> bool:
+        return bool(self._node.resolve_topic_name(self._name, only_expand=True) != self._topics[0])
+
+    def silent_for(self) -> float:
+        """Seconds."""
+        return time.monotonic() - self._heard_at
+
+    def newest(self) -> Any:
+        """The last message, unless the topic has since fallen silent."""
+        return self.last if self.silent_for() < SILENCE_SECONDS else None
+
+    def silence(self) -> str:
+        """The likely reason why nothing comes, as a sentence."""
+        published = {info.topic_type for info in self._node.get_publishers_info_by_topic(self.topic)}
+        if published & self._types.keys():
+            return (f'{self.topic} has a publisher, but no frame has come for {self.silent_for():.0f} s; the camera '
+                    'may be stalled, or large best-effort frames may be getting lost.')
+        if published:
+            return f'{self.topic} carries {min(published)}, not {" or ".join(self._types)}.'
+        own = self._node.get_fully_qualified_name() + '/'
+        others = [name for name, types in self._node.get_topic_names_and_types()
+                  if self._types.keys() & types and not name.startswith(own) and self._node.count_publishers(name)
+                  and ('depth' in name or 'depth' not in self._name)]
+        advice = f'remap {self._name} to one of {", ".join(sorted(others)[:5])}' if others else 'start the camera'
+        return f'Nothing publishes {self.topic}; {advice}.'
+
+    def close(self) -> None:
+        self._node.destroy_timer(self._timer)
+        self._node.destroy_subscription(self._subscription)
+
+    def _published_source(self) -> _Source | None:
+        for topic in self._topics:
+            publishers = self._node.get_publishers_info_by_topic(topic)
+            for name, message_type in self._types.items():
+                if offers := [info.qos_profile for info in publishers if info.topic_type == name]:
+                    return _Source(topic, message_type,
+                                   all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers),
+                                   all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers))
+        return None
+
+    def _follow_publishers(self) -> None:
+        source = self._published_source()
+        self.is_published = source is not None
+        if source and source != self._source:
+            self._node.destroy_subscription(self._subscription)
+            self._source = source
+            self._subscription = self._subscribe()
+
+    def _subscribe(self) -> Subscription:
+        source = self._source
+        qos = QoSProfile(
+            depth=1, reliability=ReliabilityPolicy.RELIABLE if source.reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if source.latched else DurabilityPolicy.VOLATILE)
+        return self._node.create_subscription(
+            source.message_type, self.topic, self._receive, qos,
+            # rclpy's warning about incompatible QoS would mislead: the next timer tick cures it.
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False))
+
+    def _receive(self, message: Any) -> None:
+        self.last, self._heard_at, self.is_published = message, time.monotonic(), True
+        self._on_message(message)
+
+
+def image_input(node: Node, name: str, transport: str, on_frame: Callable[[Frame], None]) -> Input:
+    """Remapping `image` does not move `image/compressed`, so that is looked for beside the remapped name."""
+    topic = node.resolve_topic_name(name)
+    types = {'sensor_msgs/msg/Image': Image, 'sensor_msgs/msg/CompressedImage': CompressedImage}
+    return Input(node, name, (topic, f'{topic}/{transport}'), types, on_frame)
+
+
+def calibration_input(node: Node, name: str, image_name: str) -> Input:
+    """Drivers publish `camera_info` beside the image, so it is found there without a remapping of its own."""
+    image = node.resolve_topic_name(image_name)
+    for transport in _TRANSPORTS:
+        image = image.removesuffix(transport)
+    topic = node.resolve_topic_name(name)
+    beside = [f'{image.rpartition("/")[0]}/camera_info'] * (topic == node.resolve_topic_name(name, only_expand=True))
+    return Input(node, name, (topic, *beside), {'sensor_msgs/msg/CameraInfo': CameraInfo}, lambda _: None)

@@ -1,0 +1,97 @@
+"""Which depth readings in a box are its object's own. Depth is metres along the optical axis, NaN for no reading."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from novelty_perception.boxes import cell_centres
+from novelty_perception.space.optics import Optics, Places, Points
+from novelty_perception.space.poses import Pose, to_parent
+
+Depth = NDArray[np.float32]  # (height, width); it covers the colour image, at any resolution
+
+_INSIDE = cell_centres(20, 20).astype(np.float64)  # fractions of a box
+_CENTRALITY = np.exp(-1.5 * (((_INSIDE - 0.5) * 2)**2).sum(axis=1))
+_AROUND = np.array([place for place in cell_centres(16, 16) * 1.9 - 0.45 if np.abs(place - 0.5).max() > 0.6], float)
+_TRIPLES = np.random.default_rng(0).random((48, 3))
+_MOST_PLANES = 3
+_PLANE_SHARE = 0.2  # of the readings around a box, from which a plane counts as a floor, a table or a wall
+_STANDS_OUT = 0.08  # of a box's readings; with fewer in front of the planes, the thing is flat
+_REGISTERED_WIDTH = 320
+
+
+def noise(metres: NDArray[np.floating] | float) -> NDArray[np.float64]:
+    """How far apart two readings of one surface may be. A stereo or structured-light sensor's error is quadratic."""
+    return np.asarray(0.008 + 0.006 * np.square(metres), np.float64)
+
+
+def readings_at(depth: Depth, places: Places) -> NDArray[np.float64]:
+    """NaN outside the image too."""
+    inside = np.asarray(((places >= 0) & (places < 1)).all(axis=1))
+    columns, rows = (np.where(inside[:, None], places, 0) * depth.shape[::-1]).astype(int).T
+    return np.where(inside, depth[rows, columns], np.nan).astype(np.float64)
+
+
+def own_points(box: NDArray[np.floating], depth: Depth, optics: Optics) -> Points | None:
+    """Points on the thing in a box of fractions (4,), in the camera's frame; None if it gave no readings.
+
+    What lies on a plane that goes on around the box is the wall or the table. Of the rest, the thing is the
+    layer, about as deep as the box is wide, that fills most of the box's middle.
+    """
+    start, size = box[:2], box[2:] - box[:2]
+    places = start + _INSIDE * size
+    metres = readings_at(depth, places)
+    valid = np.isfinite(metres)
+    own = valid & ~_on_surrounding_planes(metres, readings_at(depth, start + _AROUND * size))
+    if _CENTRALITY @ own < _STANDS_OUT * _CENTRALITY.sum():
+        # A poster is as flat as its wall. But around glass or black plastic, only the wall gives readings.
+        if _CENTRALITY @ valid < 0.75 * _CENTRALITY.sum():
+            return None
+        own = valid
+    places, metres, weights = places[own], metres[own], _CENTRALITY[own]
+    angle = np.sqrt(size[0] * optics.width / optics.fx * size[1] * optics.height / optics.fy)
+    layers = np.quantile(metres, np.linspace(0.02, 0.98, 25))[:, None]
+    members = np.abs(metres - layers) <= min(0.6 * angle, 0.25) * layers + noise(layers)
+    # The nearer layer wins a close call, since a chair is mostly gaps.
+    best = members[np.argmax((members @ weights) / layers[:, 0]**2)]
+    return optics.rays(places[best]) * metres[best, None] if best.any() else None
+
+
+def registered(depth: Depth, own: Optics, colour: Optics, pose_in_colour: Pose) -> Depth:
+    """A depth camera's image as the colour camera would have measured it."""
+    step = max(1, round(depth.shape[1] / _REGISTERED_WIDTH))
+    rows, columns = np.nonzero(np.isfinite(depth[::step, ::step]))
+    places = (np.column_stack([columns, rows]) * step + 0.5) / depth.shape[::-1]
+    points = to_parent(pose_in_colour, own.rays(places) * depth[rows * step, columns * step, None])
+    # A little coarser than the source, so that no cell between two readings stays empty.
+    scale = 0.8 * (own.fx * depth.shape[1] / own.width / step) / colour.fx
+    size = np.clip(np.round(np.array([colour.width, colour.height]) * scale), 1, 2 * _REGISTERED_WIDTH).astype(int)
+    cells = colour.project(points) * size
+    inside = ((cells >= 0) & (cells < size)).all(axis=1)
+    nearest = np.full(size[::-1], np.nan, np.float32)
+    np.fmin.at(nearest, tuple(cells[inside].astype(int).T[::-1]), points[inside, 2].astype(np.float32))
+    return nearest
+
+
+def _on_surrounding_planes(inside: NDArray[np.float64], around: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """RANSAC on inverse depth, in which a plane is linear in the image's coordinates."""
+    explained, left = np.zeros(len(inside), bool), np.isfinite(around)
+    least = max(8, _PLANE_SHARE * left.sum())
+    for _ in range(_MOST_PLANES):
+        if left.sum() < least:
+            break
+        terms, metres = np.column_stack([_AROUND[left], np.ones(left.sum())]), around[left]
+        triples = (_TRIPLES * len(metres)).astype(int)
+        triples = triples[np.abs(np.linalg.det(terms[triples])) > 1e-3]
+        planes = np.linalg.solve(terms[triples], 1 / metres[triples][..., None])[..., 0]
+        fits = _near(planes @ terms.T, metres)
+        if fits.sum(axis=1).max(initial=0) < least:
+            break
+        members = fits[fits.sum(axis=1).argmax()]
+        plane = np.linalg.lstsq(terms[members], 1 / metres[members], rcond=None)[0]
+        explained |= _near(_INSIDE @ plane[:2] + plane[2], inside)
+        left[np.flatnonzero(left)[members]] = False
+    return explained
+
+
+def _near(inverse_depth: NDArray[np.float64], metres: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.asarray(np.abs(inverse_depth * metres - 1) * metres <= noise(metres))

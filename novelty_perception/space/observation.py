@@ -1,0 +1,74 @@
+"""One frame with all that says where its pixels are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from novelty_perception.boxes import Boxes
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.results import Box
+from novelty_perception.space.depth import Depth, own_points
+from novelty_perception.space.optics import Optics
+from novelty_perception.space.poses import Pose, to_parent
+
+Vector = NDArray[np.float64]  # (3,)
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """A box along the map's axes, in metres, around the side of a thing that the camera saw."""
+
+    centre: Vector
+    size: Vector
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Only `image` is required. A position needs `optics`, `depth` and `camera_pose`, and a bearing needs `optics`."""
+
+    image: NDArray[np.uint8]  # BGR
+    stamp: int = 0  # nanoseconds, on any clock
+    optics: Optics | None = None
+    depth: Depth | None = None
+    camera_pose: Pose | None = None  # of the optical frame, on the map
+    base_pose: Pose | None = None  # of the robot, on the map
+
+    def __post_init__(self) -> None:
+        if self.depth is not None and (self.depth.ndim != 2 or self.depth.dtype.kind != 'f'):
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'Depth must be floats (height, width), in metres.')
+        if any(pose is not None and (pose.shape != (4, 4) or not np.isfinite(pose).all())
+               for pose in (self.camera_pose, self.base_pose)):
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'A pose must be a finite 4 x 4 matrix.')
+        if self.optics:
+            self.optics.check_fits(self.image, 'image')
+            if self.depth is not None:
+                self.optics.check_fits(self.depth, 'depth image')
+
+    @property
+    def is_placed(self) -> bool:
+        return self.optics is not None and self.depth is not None and self.camera_pose is not None
+
+    def fractions(self, box: Box) -> Boxes:
+        """A box of pixels as (4,) fractions of the image."""
+        return (np.array(box) / np.tile(self.image.shape[1::-1], 2)).clip(0, 1).astype(np.float32)
+
+    def locate(self, box: Boxes) -> Extent | None:
+        """Where the thing in a box of fractions (4,) is; None if that cannot be measured."""
+        if self.optics is None or self.depth is None or self.camera_pose is None or (box[2:] <= box[:2]).any():
+            return None
+        points = own_points(box, self.depth, self.optics)
+        if points is None:
+            return None
+        ordered, stray = np.sort(to_parent(self.camera_pose, points), axis=0), len(points) // 40
+        low, high = ordered[stray], ordered[-1 - stray]
+        return Extent((low + high) / 2, high - low)
+
+    def direction(self, box: Boxes) -> Vector | None:
+        """The unit vector to the middle of a box of fractions (4,), in the camera's optical frame."""
+        if self.optics is None:
+            return None
+        ray, = self.optics.rays((box[None, :2] + box[None, 2:]).astype(np.float64) / 2)
+        return np.asarray(ray / np.linalg.norm(ray))

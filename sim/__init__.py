@@ -1,0 +1,1 @@
+"""A robot in a furnished Gazebo room, for `scripts/sim`, the tests and the benchmarks."""

@@ -1,0 +1,85 @@
+"""Rebuild the probe that tells which patches of a closer look lie on a person, and print its two-fold rates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.data import frames
+from benchmarks.report import print_table
+from novelty_perception.boxes import intersections
+from novelty_perception.features.base import PHOTO_PATCHES
+from novelty_perception.features.dinov2 import PEOPLE_FILE
+from novelty_perception.features.loading import load_backend
+from novelty_perception.media.files import read_image
+from novelty_perception.progress import Progress
+from novelty_perception.scene import close_up
+from novelty_perception.settings import Settings
+
+_PER_FRAME = 3  # people, and as many other things
+_SMALLEST_AREA = 400  # pixels
+
+
+@dataclass(frozen=True)
+class Crop:
+    fold: int
+    is_person: bool
+    is_free: bool  # no person's box reaches into its picture
+    descriptors: np.ndarray  # (n, d)
+    centres: np.ndarray  # (n, 2)
+    weights: np.ndarray  # (n,)
+    picture: np.ndarray  # (4,), fractions of the crop
+    positives: np.ndarray  # indices of descriptors
+    negatives: np.ndarray
+
+
+def _crops(random: np.random.Generator) -> list[Crop]:
+    backend, crops = load_backend(Settings(), Progress()), []
+    for frame in frames():
+        image, people = read_image(frame.path), frame.names == 'person'
+        usable = (frame.areas > _SMALLEST_AREA) & ~frame.crowd
+        for index in np.concatenate([random.permutation(np.flatnonzero(usable & kind))[:_PER_FRAME]
+                                     for kind in (people, ~people)]):
+            window = close_up.window_around(frame.boxes[index], image)
+            start, side = np.tile(window[:2], 2), np.tile(window[2:] - window[:2], 2)
+            boxes = ((frame.boxes - start) / side).astype(np.float32)
+            picture = (close_up.picture_around(frame.boxes[index], window) - start) / side
+            features = backend.describe(close_up.cut(image, window), PHOTO_PATCHES, 2)
+            weights = features.regions(boxes[index, None]).weights[0]
+            # A person's box holds much else, so only its weightier half is taken to be the person.
+            body = np.argsort(-weights)[:max(4, close_up.within(features.centres, boxes[index]).sum() // 2)]
+            covered = sum((close_up.within(features.centres, box) for box in boxes[people]), 0 * weights)
+            clear = np.flatnonzero(covered == 0)
+            chance = random.random(len(clear)) / (weights[clear] + 0.3 / len(weights))
+            crops.append(Crop(frame.fold, people[index], not intersections(picture[None], boxes[people]).any(),
+                              features.descriptors.astype(np.float16), features.centres, weights, picture,
+                              random.permutation(body)[:24 * people[index]], clear[np.argsort(chance)[:32]]))
+    return crops
+
+
+def _fit(crops: list[Crop]) -> LogisticRegression:
+    sides = [np.vstack([crop.descriptors[getattr(crop, side)] for crop in crops])
+             for side in ('negatives', 'positives')]
+    return LogisticRegression(max_iter=300).fit(np.vstack(sides).astype(np.float32),
+                                                np.repeat([0, 1], list(map(len, sides))))
+
+
+def main() -> None:
+    crops = _crops(np.random.default_rng(0))
+    probes = [_fit([crop for crop in crops if crop.fold != fold]) for fold in (0, 1)]
+    rows = []
+    for title, group in (('People', [crop for crop in crops if crop.is_person]),
+                         ('Other things, with nobody near', [crop for crop in crops if crop.is_free])):
+        chances = [(crop, probes[crop.fold].predict_proba(crop.descriptors.astype(np.float32))[:, 1]) for crop in group]
+        withheld = [close_up.shows_a_person(persons, crop.centres, crop.picture) for crop, persons in chances]
+        rows.append((title, len(group), np.mean(withheld),
+                     np.mean([close_up.is_a_person(persons, crop.weights) for crop, persons in chances])))
+    print_table('People, on unseen frames', ('Boxes', 'Number', 'Picture withheld', 'Left out'), rows)
+    probe = _fit(crops)
+    safetensors.numpy.save_file({'direction': probe.coef_[0].astype(np.float32),
+                                 'bias': probe.intercept_.astype(np.float32)}, PEOPLE_FILE)
+
+
+if __name__ == '__main__':
+    main()
