@@ -9,6 +9,7 @@ from pathlib import Path
 
 import rclpy
 import yaml
+from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from novelty_perception.ros.client import NoveltyClient
@@ -19,6 +20,7 @@ from sim.world import Placed
 
 @dataclass(frozen=True)
 class Simulation:
+    node: Node
     gazebo: Gazebo
     robot: Driver
     novelty: NoveltyClient
@@ -53,4 +55,4 @@ def simulation(folder: Path, objects: Sequence[Placed], settings: Mapping[str, o
         gazebo = stack.enter_context(Gazebo(folder, objects))
         robot = Driver(node, gazebo.check)
         robot.wait(2)
-        yield Simulation(gazebo, robot, novelty)
+        yield Simulation(node, gazebo, robot, novelty)

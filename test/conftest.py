@@ -19,3 +19,12 @@ def data():
 def private_default_store(tmp_path, monkeypatch):
     """No test may touch the user's own default store."""
     monkeypatch.setenv('XDG_DATA_HOME', str(tmp_path / 'data-home'))
+
+
+@pytest.fixture(scope='session')
+def props():
+    """Photos for the cards of support.stage."""
+    from novelty_perception.demo_photos import demo_photos
+
+    photos = demo_photos()
+    return {'mug': photos['coffee'][:, 60:520], 'cat': photos['cat'], 'motorcycle': photos['motorcycle']}

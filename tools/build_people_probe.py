@@ -6,10 +6,10 @@ import numpy as np
 import safetensors.numpy
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.data import frames
+from benchmarks.data import DATA, frames, photos
 from benchmarks.report import print_table
-from novelty_perception.boxes import intersections
-from novelty_perception.features.base import PHOTO_PATCHES
+from novelty_perception.boxes import WHOLE_IMAGE, intersections
+from novelty_perception.features.base import PHOTO_PATCHES, Backend
 from novelty_perception.features.dinov2 import PEOPLE_FILE
 from novelty_perception.features.loading import load_backend
 from novelty_perception.media.files import read_image
@@ -19,6 +19,7 @@ from novelty_perception.settings import Settings
 
 _PER_FRAME = 3  # people, and as many other things
 _SMALLEST_AREA = 400  # pixels
+_WITH_FACES = {'buddha', 'dollar_bill'}
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,23 @@ class Crop:
     centres: np.ndarray  # (n, 2)
     weights: np.ndarray  # (n,)
     picture: np.ndarray  # (4,), fractions of the crop
-    positives: np.ndarray  # indices of descriptors
-    negatives: np.ndarray
+    inside: np.ndarray  # (n,): which descriptors lie in its box
+    negatives: np.ndarray  # indices of descriptors that lie in no person's box
 
 
-def _crops(random: np.random.Generator) -> list[Crop]:
-    backend, crops = load_backend(Settings(), Progress()), []
+def _things_alone(backend: Backend, random: np.random.Generator) -> np.ndarray:
+    """Descriptors (n, d) of object photos. In the frames a motorcycle hardly ever comes without a rider."""
+    drawn = []
+    for folder in sorted({path.name for path in (DATA / 'photos').iterdir()} - _WITH_FACES):
+        for path in photos(f'photos/{folder}')[:6]:
+            features = backend.describe(read_image(path), PHOTO_PATCHES, 2)
+            weights = features.regions(WHOLE_IMAGE).weights[0]
+            drawn.append(features.descriptors[np.argsort(random.random(len(weights)) / weights)[:32]])
+    return np.vstack(drawn)
+
+
+def _crops(backend: Backend, random: np.random.Generator) -> list[Crop]:
+    crops = []
     for frame in frames():
         image, people = read_image(frame.path), frame.names == 'person'
         usable = (frame.areas > _SMALLEST_AREA) & ~frame.crowd
@@ -47,27 +59,34 @@ def _crops(random: np.random.Generator) -> list[Crop]:
             picture = (close_up.picture_around(frame.boxes[index], window) - start) / side
             features = backend.describe(close_up.cut(image, window), PHOTO_PATCHES, 2)
             weights = features.regions(boxes[index, None]).weights[0]
-            # A person's box holds much else, so only its weightier half is taken to be the person.
-            body = np.argsort(-weights)[:max(4, close_up.within(features.centres, boxes[index]).sum() // 2)]
             covered = sum((close_up.within(features.centres, box) for box in boxes[people]), 0 * weights)
             clear = np.flatnonzero(covered == 0)
             chance = random.random(len(clear)) / (weights[clear] + 0.3 / len(weights))
             crops.append(Crop(frame.fold, people[index], not intersections(picture[None], boxes[people]).any(),
                               features.descriptors.astype(np.float16), features.centres, weights, picture,
-                              random.permutation(body)[:24 * people[index]], clear[np.argsort(chance)[:32]]))
+                              close_up.within(features.centres, boxes[index]), clear[np.argsort(chance)[:32]]))
     return crops
 
 
-def _fit(crops: list[Crop]) -> LogisticRegression:
-    sides = [np.vstack([crop.descriptors[getattr(crop, side)] for crop in crops])
-             for side in ('negatives', 'positives')]
-    return LogisticRegression(max_iter=300).fit(np.vstack(sides).astype(np.float32),
-                                                np.repeat([0, 1], list(map(len, sides))))
+def _fit(crops: list[Crop], things: np.ndarray) -> LogisticRegression:
+    """A person's box holds much else, such as a bicycle. So a first probe picks the patches that the second learns."""
+    random, probe = np.random.default_rng(0), None
+    negatives = np.vstack([things, *(crop.descriptors[crop.negatives] for crop in crops)])
+    for _ in range(2):
+        positives = []
+        for crop in (crop for crop in crops if crop.is_person):
+            rank = crop.weights if probe is None else probe.predict_proba(crop.descriptors)[:, 1] * crop.inside
+            body = np.argsort(-rank)[:max(4, round(0.4 * crop.inside.sum()))]
+            positives += list(crop.descriptors[random.permutation(body)[:24]])
+        probe = LogisticRegression(max_iter=300).fit(np.vstack([negatives, positives]).astype(np.float32),
+                                                     np.repeat([0, 1], [len(negatives), len(positives)]))
+    return probe
 
 
 def main() -> None:
-    crops = _crops(np.random.default_rng(0))
-    probes = [_fit([crop for crop in crops if crop.fold != fold]) for fold in (0, 1)]
+    backend, random = load_backend(Settings(), Progress()), np.random.default_rng(0)
+    crops, things = _crops(backend, random), _things_alone(backend, random)
+    probes = [_fit([crop for crop in crops if crop.fold != fold], things) for fold in (0, 1)]
     rows = []
     for title, group in (('People', [crop for crop in crops if crop.is_person]),
                          ('Other things, with nobody near', [crop for crop in crops if crop.is_free])):
@@ -76,7 +95,7 @@ def main() -> None:
         rows.append((title, len(group), np.mean(withheld),
                      np.mean([close_up.is_a_person(persons, crop.weights) for crop, persons in chances])))
     print_table('People, on unseen frames', ('Boxes', 'Number', 'Picture withheld', 'Left out'), rows)
-    probe = _fit(crops)
+    probe = _fit(crops, things)
     safetensors.numpy.save_file({'direction': probe.coef_[0].astype(np.float32),
                                  'bias': probe.intercept_.astype(np.float32)}, PEOPLE_FILE)
 

@@ -30,6 +30,7 @@ class Target:
     detection: Detection | None
     can_be_missed: bool = False  # finding nothing here would count against `thing`
     urgency: float = 0.0
+    followed: Thing | None = None  # what its track showed a moment ago
 
 
 def is_cut(box: Boxes) -> bool:
@@ -68,7 +69,7 @@ def _guess_things(found: Sequence[Target], observation: Observation, things: Seq
         extent = observation.locate(target.box)
         if extent and observation.camera_pose is not None:
             apart[row] = matching.apartness(extent, things, observation.camera_pose[:3, 3]).clip(max=2)
-        thing = followed.get(target.detection.track_id) if target.detection else None
+        thing = target.followed = followed.get(target.detection.track_id) if target.detection else None
         if thing and (extent is None or thing.extent is None):
             apart[row, things.index(thing)] = 0.5
     for row, column in zip(*linear_sum_assignment(apart), strict=True):

@@ -28,7 +28,7 @@ CREATE INDEX IF NOT EXISTS views_of_a_thing ON views (thing);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_PLAIN_FIELDS = ('certainty', 'sightings', 'misses', 'last_stamp', 'last_time', 'given_name', 'denied_names')
+_PLAIN_FIELDS = ('certainty', 'sightings', 'looks', 'misses', 'last_stamp', 'last_time', 'given_name', 'denied_names')
 _UNREADABLE = (sqlite3.Error, OSError, ValueError, KeyError, TypeError)
 
 
@@ -110,8 +110,12 @@ class Database:
         self._connection.execute(
             'UPDATE things SET named = NOT named WHERE map = ? AND named != (id IN (SELECT value FROM json_each(?)))',
             (self._map, json.dumps(list(named))))
-        self._connection.execute('UPDATE views SET picture = NULL WHERE picture NOT NULL AND taken < ? '
-                                 'AND thing IN (SELECT id FROM things WHERE NOT named)', (before,))
+        expired = 'picture NOT NULL AND taken < ? AND thing IN (SELECT id FROM things WHERE NOT named)'
+        self._connection.execute(
+            f'UPDATE things SET revision = revision + 1 WHERE id IN (SELECT thing FROM views WHERE {expired})',
+            (before,))
+        self._connection.execute(f'UPDATE views SET picture = NULL WHERE {expired}', (before,))
+        self._data_version = None
 
     def _catch_up(self) -> None:
         run = self._connection.execute
@@ -129,7 +133,7 @@ class Database:
         run = self._connection.execute
         state = json.loads(run('SELECT state FROM things WHERE id = ?', (id,)).fetchone()[0])
         views = [_stored_view(*row) for row in run(
-            'SELECT id, state, embedding, descriptors FROM views WHERE thing = ? ORDER BY id', (id,))]
+            'SELECT id, state, embedding, descriptors, picture NOT NULL FROM views WHERE thing = ? ORDER BY id', (id,))]
         return Thing(tuple(sorted(views, key=lambda view: -view.quality)),
                      state['extent'] and Extent(*map(np.array, state['extent'])), id=id,
                      **{name: state[name] for name in _PLAIN_FIELDS})
@@ -170,9 +174,9 @@ def _view_state(view: View) -> str:
                        'descriptors': view.descriptors.shape})
 
 
-def _stored_view(id: int, text: str, embedding: bytes, descriptors: bytes) -> View:
+def _stored_view(id: int, text: str, embedding: bytes, descriptors: bytes, has_picture: int) -> View:
     state = json.loads(text)
     camera, base_pose = (None if state[name] is None else np.array(state[name]) for name in ('camera', 'base_pose'))
     return View(np.frombuffer(embedding, '<f2').astype(np.float32),
                 np.frombuffer(descriptors, np.int8).reshape(state['descriptors']), state['pixels'], state['objectness'],
-                state['cut'], camera, base_pose, id)
+                state['cut'], camera, base_pose, bool(has_picture), id)

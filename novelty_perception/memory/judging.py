@@ -12,10 +12,10 @@ from novelty_perception.scene.candidates import Scores
 from novelty_perception.scene.verdicts import scaled_threshold
 from novelty_perception.vectors import Vectors, squash, unit
 
-THRESHOLD = 0.43  # strength, as in a frame: evidence times the root of objectness. It is higher, since this is a goal
-_ALONE = 0.07  # more is asked of a thing that one view alone speaks for
-_ALLOWANCE = ((0.4, 1.0), (0.35, 0.2))  # by a view's quality: how far below a child's own boundary it may lie
-_NEARLY_A_CHILD = 0.3  # evidence from which the nearest category's parent is the likely one
+THRESHOLD = 0.44  # strength, as in a frame: evidence times the root of objectness. It is higher, since this is a goal
+_ALONE = 0.05  # more is asked of a thing that one closer look alone speaks for
+_ALLOWANCE = ((0.4, 1.0), (0.35, 0.25))  # by a view's quality: how far below a child's own boundary it may lie
+_NEARLY_A_CHILD = 0.2  # evidence from which the nearest category's parent is the likely one
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Judge:
     def of_things(self, things: Mapping[int, Thing]) -> dict[int, Judgement]:
         judged = {}
         for id, thing in things.items():
-            basis, earlier = (thing.views, thing.given_name, tuple(thing.denied_names)), self._judged.get(id)
+            basis, earlier = (thing.views, thing.looks, thing.given_name, *thing.denied_names), self._judged.get(id)
             judged[id] = earlier if earlier and earlier[0] == basis else (basis, self.of(thing))
         self._judged = judged
         return {id: judgement for id, (_, judgement) in judged.items()}
@@ -61,7 +61,7 @@ class Judge:
         member, evidence = recognizer.members[column], children.evidence[:, column]
         strength = evidence * np.sqrt([view.objectness for view in thing.views])
         margin = weights @ strength - scaled_threshold(THRESHOLD, recognizer.scheme.sensitivity)
-        if given is not None or (margin >= _ALONE * (len(thing.views) == 1)
+        if given is not None or (margin >= _ALONE * (thing.looks < 2)
                                  and _accepts(recognizer, column, thing.views, children.margin[:, column], weights)
                                  and not self.denies(thing, name_key(member.name))):
             score = 1.0 if given is not None else float(squash(np.asarray(MARGIN_TO_LOGIT * margin)))

@@ -58,7 +58,7 @@ def recognised(view: View, extent: Extent | None, things: Sequence[Thing], follo
             needed = likeness.same
         else:
             continue
-        if (margin := float((thing.embeddings() @ view.embedding).max()) - needed) > best_margin:
+        if (margin := thing.likeness_to(view) - needed) > best_margin:
             best, best_margin = thing, margin
     return best
 

@@ -83,10 +83,10 @@ class Memory:
         if time.monotonic() >= self._next_upkeep:
             with self._state() as judgements:
                 self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
+                for id in self._survey.seen_now().keys() & self._database.things.keys():
+                    self._database.save(self._database.things[id])
                 self._database.expire_pictures([id for id, judgement in judgements.items() if judgement.category],
                                                time.time() - 3600 * self._perception.settings.memory.picture_hours)
-                for id in self._survey.in_view.keys() & self._database.things.keys():
-                    self._database.save(self._database.things[id])
 
     def where(self, name: str) -> list[Instance]:
         """The confirmed objects of this category, or of this parent's children. Those seen now come first."""

@@ -14,8 +14,10 @@ from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.results import Detection
 from novelty_perception.scene.close_up import CloseUp
 from novelty_perception.space.observation import Observation, Vector
+from novelty_perception.space.poses import Pose
 
 _CHECK_LASTS = 4  # frames
+_MOVED = 0.05  # metres, or radians
 _STALE = 4.0  # seconds
 _PICTURE_SIDE = 224  # pixels
 _BLIND = 4.0  # the spread of grey levels below which the lights are off or the lens is covered
@@ -53,7 +55,7 @@ class Survey:
         self.in_view: dict[int, InView] = {}  # by the thing's id
         self._likeness = likeness
         self._looks: list[Look] = []
-        self._placed = False
+        self._pose: Pose | None = None  # of the camera, when it last moved or placed a frame for the first time
         self._updated_at = 0.0
 
     def seen_now(self) -> Mapping[int, InView]:
@@ -68,9 +70,9 @@ class Survey:
         followed = {one.track_id: things[id] for id, one in self.in_view.items() if one.track_id and id in things}
         checked = {id for id, one in self.in_view.items() if one.unchecked < _CHECK_LASTS}
         plan = Plan(attention.targets(observation, detections, list(things.values()), followed, checked, named))
-        earlier = self._looks if observation.is_placed <= self._placed else []
+        earlier = [] if self._has_moved(observation) else self._looks
         for target in plan.targets:
-            repeat = next((look for look in earlier if self._repeats(look, target, observation, things)), None)
+            repeat = next((look for look in earlier if _repeats(look, target, observation, things)), None)
             if repeat:
                 plan.looks.append(Look(target, repeat.snapshot, None, False, repeat.seen, repeat.missed))
             elif sum(look.is_new for look in plan.looks) < most and (target.urgency or target.thing):
@@ -104,17 +106,14 @@ class Survey:
                                    InView(observation.direction(target.box), _track(target), before.unchecked + 1))
         for look in plan.looks:
             look.close_up = None  # it holds the whole frame
-        self.in_view, self._looks, self._placed = in_view, plan.looks, observation.is_placed
-        self._updated_at = time.monotonic()
+        self.in_view, self._looks, self._updated_at = in_view, plan.looks, time.monotonic()
+        if self._has_moved(observation):
+            self._pose = observation.camera_pose
 
-    def _repeats(self, look: Look, target: Target, observation: Observation, things: Mapping[int, Thing]) -> bool:
-        if target.thing is None:
-            same_question = not look.seen or (look.seen in things and (
-                things[look.seen].extent is None or look.target.thing is None or not observation.is_placed))
-        else:
-            same_question = target.thing.id == look.seen or (
-                look.target.thing is not None and look.target.thing.id == target.thing.id)
-        return same_question and look.snapshot.still_shows(target, observation.image)
+    def _has_moved(self, observation: Observation) -> bool:
+        """Localisation may correct itself while the picture stays."""
+        pose = observation.camera_pose if observation.is_placed else None
+        return pose is not None and (self._pose is None or bool(np.abs(pose - self._pose).max() > _MOVED))
 
     def _take_in(self, look: Look, observation: Observation, things: Mapping[int, Thing], taken: Mapping[int, Boxes],
                  may_keep: Callable[[CloseUp, View], bool]) -> Thing | None:
@@ -130,6 +129,9 @@ class Survey:
         thing = matching.recognised(view, extent, free, guess, self._likeness)
         if guess and thing is not guess and look.target.can_be_missed and self._replaces(guess, view, look):
             look.missed = guess.id
+        left = look.target.followed
+        if left and left is not thing and left.extent and extent and left.likeness_to(view) >= self._likeness.same:
+            look.missed = left.id  # it was carried off before the camera's eyes, or localisation has jumped
         if thing is None and look.target.detection is None:
             return None
         thing = thing or Thing()
@@ -139,12 +141,19 @@ class Survey:
         return thing
 
     def _replaces(self, guess: Thing, view: View, look: Look) -> bool:
-        """From a new side, something of its size may be the thing itself, however different it looks."""
+        """From a new side, something of its size may be the thing itself, although it looks quite different."""
         assert look.close_up and view.camera is not None
-        if (guess.embeddings() @ view.embedding).max() >= self._likeness.same:
+        if guess.likeness_to(view) >= self._likeness.same:
             return False
         overlap = float(iou(look.close_up.box[None], look.target.box[None])[0, 0])
-        return matching.seen_from_here(guess, view.camera) or overlap < 0.3
+        return (matching.seen_from_here(guess, view.camera) or overlap < 0.3
+                or guess.likeness_to(view) < self._likeness.remote)
+
+
+def _repeats(look: Look, target: Target, observation: Observation, things: Mapping[int, Thing]) -> bool:
+    asked_about = look.target.thing.id if look.target.thing else 0
+    return ((not look.seen or look.seen in things) and (not target.thing or target.thing.id in (look.seen, asked_about))
+            and look.snapshot.still_shows(target, observation.image))
 
 
 def _view(close_up: CloseUp, observation: Observation) -> View:
@@ -158,7 +167,7 @@ def _view(close_up: CloseUp, observation: Observation) -> View:
     camera = None if observation.camera_pose is None else observation.camera_pose[:3, 3].copy()
     return View(close_up.embedding, (127 * descriptors).round().astype(np.int8),
                 attention.pixels_of(close_up.box, observation.image), close_up.objectness,
-                attention.is_cut(close_up.box), camera, observation.base_pose, new_picture=picture)
+                attention.is_cut(close_up.box), camera, observation.base_pose, bool(picture), new_picture=picture)
 
 
 def _overlap(first: Boxes, second: Boxes) -> bool:

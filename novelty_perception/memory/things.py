@@ -30,8 +30,13 @@ class View:
     cut: bool  # by the frame's edge
     camera: Vector | None  # where it stood on the map
     base_pose: Pose | None
+    has_picture: bool
     id: int = 0  # 0 until it is stored
     new_picture: bytes = b''  # held only until it is stored
+
+    @property
+    def known_poses(self) -> int:
+        return (self.camera is not None) + (self.base_pose is not None)
 
     @cached_property
     def quality(self) -> float:
@@ -45,6 +50,7 @@ class Thing:
     extent: Extent | None = None
     certainty: float = 0.0  # the summed weight of the measurements in `extent`
     sightings: int = 0  # frames
+    looks: int = 0  # closer ones, also those whose view was not kept
     misses: int = 0  # since the last sighting
     last_stamp: int = 0  # nanoseconds, on the camera's clock
     last_time: float = 0.0  # seconds since 1970, which never jump back with a bag
@@ -60,6 +66,9 @@ class Thing:
     def embeddings(self) -> Vectors:
         return np.array([view.embedding for view in self.views])
 
+    def likeness_to(self, view: View) -> float:
+        return float((self.embeddings() @ view.embedding).max())
+
     def appearance(self) -> Vectors:
         return unit(np.array([view.quality for view in self.views], np.float32) @ self.embeddings())
 
@@ -67,15 +76,17 @@ class Thing:
         self.sightings, self.misses, self.last_stamp, self.last_time = self.sightings + 1, 0, stamp, time
 
     def add_view(self, view: View) -> None:
-        """Keep good views that differ from each other."""
-        views = sorted((*self.views, view), key=lambda each: -each.quality)
+        """Keep good views that differ from each other. Those that can serve as a goal displace those that cannot."""
+        most = max(each.known_poses for each in (*self.views, view))
+        views = [each for each in (*self.views, view) if each.known_poses == most]
+        views.sort(key=lambda each: -each.quality * (1 if each.has_picture else 0.6))
         embeddings = np.array([each.embedding for each in views])
         repeats = np.tril(embeddings @ embeddings.T, -1).max(axis=1)  # the likeness to a better view
         if repeats.max() >= _SAME_VIEW:
             del views[int(repeats.argmax())]
         elif len(views) > MOST_VIEWS:
             del views[int(np.argmin([each.quality**2 for each in views] * (1 - repeats)))]
-        self.views = tuple(views)
+        self.views, self.looks = tuple(sorted(views, key=lambda each: -each.quality)), self.looks + 1
 
     def measure(self, extent: Extent, view: View) -> None:
         """A near, whole view has the most say."""
@@ -92,6 +103,11 @@ class Likeness:
     """Cosines between two views' embeddings, scaled to a back end by its `kinship`."""
 
     kinship: float
+
+    @property
+    def remote(self) -> float:
+        """Below this, two views are not of one thing from any two sides."""
+        return 0.7 * self.kinship
 
     @property
     def related(self) -> float:

@@ -16,6 +16,9 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 Frame: TypeAlias = Image | CompressedImage
 
 SILENCE_SECONDS = 5.0
+# With a history of 1, a frame whose lost packets are being sent again is displaced by the next. No lag builds up,
+# since the executor only passes frames on.
+_HISTORY = 5
 _TRANSPORTS = ('/compressedDepth', '/compressed')
 
 
@@ -106,7 +109,8 @@ class Input:
     def _subscribe(self) -> Subscription:
         source = self._source
         qos = QoSProfile(
-            depth=1, reliability=ReliabilityPolicy.RELIABLE if source.reliable else ReliabilityPolicy.BEST_EFFORT,
+            depth=_HISTORY,
+            reliability=ReliabilityPolicy.RELIABLE if source.reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if source.latched else DurabilityPolicy.VOLATILE)
         return self._node.create_subscription(
             source.message_type, self.topic, self._receive, qos,

@@ -7,6 +7,7 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 
 from novelty_perception.action import WhereIs
 from novelty_perception.errors import ErrorCode, NoveltyError
@@ -30,7 +31,8 @@ class WhereIsServer:
         self.queue = WorkQueue(node, 'where_is', MAX_SEARCHES, threads=MAX_SEARCHES)
         self._node, self._activation, self._lessons = node, activation, lessons
         self._server = ActionServer(node, WhereIs, '~/where_is', self._execute, callback_group=ReentrantCallbackGroup(),
-                                    cancel_callback=lambda _: CancelResponse.ACCEPT)
+                                    cancel_callback=lambda _: CancelResponse.ACCEPT,
+                                    result_service_qos_profile=QoSProfile(depth=2 * MAX_SEARCHES))
 
     async def _execute(self, goal: ServerGoalHandle) -> WhereIs.Result:
         result = WhereIs.Result()

@@ -17,7 +17,7 @@ _BOXES = 12
 _SAME_THING = 0.2  # IoU with the box that was asked about, which may be a rough guess
 _A_THING = 0.3  # objectness
 _PERSON_PATCHES = 2  # from this many, somebody is in the picture
-_PERSON_SHARE = 0.3
+_PERSON_CHANCE, _PERSON_SHARE = 0.4, 0.2
 _HALF_PATCH = 0.5 / PHOTO_PATCHES**0.5
 
 
@@ -75,7 +75,7 @@ def within(centres: NDArray[np.float32], box: NDArray[np.floating]) -> NDArray[n
 
 
 def shows_a_person(persons: NDArray[np.float32], centres: NDArray[np.float32], box: NDArray[np.floating]) -> bool:
-    return bool((persons[within(centres, box)] > 0.5).sum() >= _PERSON_PATCHES)
+    return bool((persons[within(centres, box)] > _PERSON_CHANCE).sum() >= _PERSON_PATCHES)
 
 
 def is_a_person(persons: NDArray[np.float32], weights: NDArray[np.float32]) -> bool:

@@ -1,4 +1,5 @@
 import os
+import shutil
 from importlib.util import find_spec
 
 import pytest
@@ -40,3 +41,14 @@ def motorcycle_store(tmp_path_factory):
     folder = tmp_path_factory.mktemp('motorcycle_store')
     Perception(Settings(store=str(folder))).learn('motorcycle', [second_motorcycle_view()])
     return str(folder)
+
+
+@pytest.fixture
+def mug_store(tmp_path):
+    """Settings for a store that knows the starter set's mugs and cats."""
+    from novelty_perception.api import STARTER_SET
+
+    (tmp_path / 'store').mkdir()
+    for name in ('mug', 'cat'):
+        shutil.copy(STARTER_SET / f'{name}.category', tmp_path / 'store')
+    return {'store': str(tmp_path / 'store')}

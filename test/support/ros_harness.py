@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 
+import numpy as np
 import rclpy
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
@@ -16,6 +17,7 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
+from novelty_perception.boxes import iou
 from novelty_perception.ros.client import NoveltyClient
 from support.image_messages import raw_fields
 
@@ -44,10 +46,7 @@ def known_names(message):
 
 
 def overlap(first, second):
-    """Intersection over union of two (x0, y0, x1, y1) boxes."""
-    width, height = (max(0, min(first[i + 2], second[i + 2]) - max(first[i], second[i])) for i in (0, 1))
-    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (first, second))
-    return width * height / (areas - width * height)
+    return iou(np.array([first]), np.array([second]))[0, 0]
 
 
 def write_parameters(folder, settings):
@@ -63,7 +62,7 @@ class RunningNode:
     """Starts `novelty_node`, or another `command` that starts it, and stops it on exit."""
 
     def __init__(self, folder, settings=None, *, environment=None, command=None, namespace=None, image='camera/raw',
-                 stop_signal=signal.SIGTERM):
+                 remappings=None, stop_signal=signal.SIGTERM):
         self._stop_signal = stop_signal
         self.namespace = namespace or new_namespace()
         self.store = folder / 'store'
@@ -73,6 +72,7 @@ class RunningNode:
         with self._log.open('w') as log:
             self.process = subprocess.Popen(
                 command or ['novelty_node', '--ros-args', '-r', f'__ns:={self.namespace}', '-r', f'image:={image}',
+                            *(word for pair in (remappings or {}).items() for word in ('-r', ':='.join(pair))),
                             '--params-file', str(parameters)],
                 stdout=log, stderr=log, env=os.environ | (environment or {}))
         self.probe = rclpy.create_node('probe', namespace=self.namespace)
@@ -109,7 +109,7 @@ class RunningNode:
         deadline, next_nudge = time.monotonic() + PATIENCE, 0
         while not (value := condition()):
             assert self.process.poll() is None, 'the node exited'
-            assert time.monotonic() < deadline, 'the wait timed out'
+            assert time.monotonic() < deadline, f'the wait timed out; diagnostics: {self._diagnostics[-1:]}'
             if nudge and time.monotonic() > next_nudge:
                 nudge()
                 next_nudge = time.monotonic() + period
@@ -153,9 +153,9 @@ class RunningNode:
     def state(self):
         return self.call(GetState, 'get_state').current_state.label
 
-    def diagnosis(self, part, saying, nudge=None):
+    def diagnosis(self, part, saying, nudge=None, period=1.0):
         """Wait for a new status of `part` whose message holds `saying`."""
         self._diagnostics.clear()
         return self.wait_for(lambda: next(
             (status for message in self._diagnostics for status in message.status
-             if status.name == f'{self.namespace}/novelty: {part}' and saying in status.message), None), nudge)
+             if status.name == f'{self.namespace}/novelty: {part}' and saying in status.message), None), nudge, period)

@@ -1,0 +1,98 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from support.stage import Card, observation, tour
+
+from novelty_perception.errors import NoveltyError
+from novelty_perception.memory import Memory
+from novelty_perception.memory.memory import FILE_NAME
+
+HERE, THERE = (1.6, 0.35, 1.0), (1.6, -0.4, 1.0)
+SAMPLE = Path(__file__).parent / 'format_1'
+
+
+def on_map(perception, map_id):
+    perception.configure(perception.settings.updated({'map_id': map_id}))
+    return perception
+
+
+def summary(memory):
+    return [(one.id, one.category, one.extent.centre.tolist(), one.base_pose.tolist(), one.last_stamp, one.picture)
+            for one in memory.instances()]
+
+
+def test_it_is_kept_across_restarts_under_its_map_id(perception, props):
+    name = "../maps/O'Brien; office.yaml"
+    first = Memory(on_map(perception, name))
+    tour(first, [Card(props['mug'], HERE)])
+    before = summary(first)
+    restarted = Memory(perception)  # without closing the first, as after a kill
+    assert before and summary(restarted) == before and not restarted.where('mug')[0].seen_now
+
+    on_map(perception, 'home')
+    assert restarted.where('mug') == [] and restarted.clear() == 0
+    on_map(perception, name)
+    assert summary(restarted) == before
+    perception.configure(perception.settings.updated({'map_frame': 'odom'}))
+    assert restarted.where('mug') == []
+
+
+def test_with_no_map_id_nothing_is_written(perception, props):
+    files = set(perception.store.folder.rglob('*'))
+    with Memory(perception) as memory:
+        tour(memory, [Card(props['mug'], HERE)])
+        assert memory.where('mug')
+    assert set(perception.store.folder.rglob('*')) == files and Memory(perception).where('mug') == []
+
+
+def test_two_cameras_share_one_map(perception, props):
+    front, rear = Memory(on_map(perception, 'office')), Memory(perception)
+    cards = [Card(props['mug'], HERE)]
+    front.observe(observation(cards))
+    rear.observe(observation(cards, y=0.3))
+    assert len(summary(front)) == 1 and summary(front) == summary(rear)
+    tour(rear, [])
+    assert front.where('mug') == []
+
+
+@pytest.mark.parametrize('fault', ['damaged', 'newer', 'bad row'])
+def test_an_unusable_file_is_reported_and_kept_and_the_memory_still_works(perception, props, fault):
+    path = on_map(perception, 'office').store.folder / FILE_NAME
+    shutil.copy(SAMPLE / FILE_NAME, path)
+    if fault == 'damaged':
+        path.write_bytes(path.read_bytes()[50:])
+    else:
+        with closing(sqlite3.connect(path)) as file:
+            file.executescript('PRAGMA user_version = 2' if fault == 'newer' else "UPDATE things SET state = '{'")
+    content, memory = path.read_bytes(), Memory(perception)
+    tour(memory, [Card(props['cat'], HERE)])
+    problem, = memory.problems()
+    assert str(path) in problem and ('format 2' in problem) == (fault == 'newer')
+    assert memory.where('cat') and path.read_bytes() == content
+
+
+def test_a_full_disk_loses_nothing_that_was_kept(perception, props):
+    memory = Memory(on_map(perception, 'office'))
+    tour(memory, [Card(props['mug'], HERE)])
+    memory._database._connection.execute('PRAGMA max_page_count = 1')  # SQLite's own way to fill a disk
+    both = [Card(props['mug'], HERE), Card(props['cat'], THERE)]
+    with pytest.raises(NoveltyError, match='disk is full'):
+        tour(memory, both)
+    tour(memory, both)
+    assert {one.category for one in memory.instances()} == {'mug', 'cat'} and memory.problems()
+    assert [one.category for one in Memory(perception).instances()] == ['mug']
+
+
+def test_format_1_opens(perception, props):
+    """Never regenerate the sample; add a folder for each new format."""
+    shutil.copytree(SAMPLE, perception.store.folder, dirs_exist_ok=True)
+    memory = Memory(on_map(perception, 'office'))
+    mug, = memory.instances()
+    assert mug.category == 'mug' and tuple(mug.extent.centre) == pytest.approx(HERE, abs=0.1)
+    assert mug.picture and mug.base_pose is not None and memory.problems() == ()
+    memory.clear()
+    tour(memory, [Card(props['cat'], HERE)])
+    assert memory.where('cat') == []  # the sample holds its rejection

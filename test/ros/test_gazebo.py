@@ -1,0 +1,80 @@
+"""Real Gazebo, with scanned objects that the node knows only from real photos."""
+
+import math
+import os
+
+import pytest
+from novelty_perception.msg import ClassifiedObjects
+from support.ros_harness import known_names
+from support.search_server import SearchServer
+
+from examples.find_with_nav2 import find, map_pose
+from sim.gazebo import INSTALLATION
+from sim.layouts import PHOTOS, scan
+from sim.simulation import simulation
+from sim.top_view import save_top_view
+from sim.world import Placed
+
+MOVED = (3.0, 0.2, 0.72)
+
+
+@pytest.fixture(autouse=True)
+def gazebo():
+    if not (INSTALLATION / 'bin' / 'gz').exists():
+        reason = 'needs Gazebo: run scripts/sim --setup'
+        pytest.fail(reason) if os.environ.get('CI') else pytest.skip(reason)
+
+
+def point_of(found):
+    return found.position.point.x, found.position.point.y, found.position.point.z
+
+
+def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
+    mug, drill, apple = objects = [Placed(name, scan(data, name), position, yaw) for name, position, yaw in (
+        ('mug', (-0.3, -0.1, 0.42), 0.3), ('drill', (0.25, 0, 0.42), 0.5), ('apple', (1.7, -2.4, 0.45), 0))]
+    with SearchServer(data / 'web') as web, \
+            simulation(tmp_path, objects, {'store': str(tmp_path / 'store')} | web.settings) as sim:
+        robot, novelty = sim.robot, sim.novelty
+
+        def look_from(x, y, target):
+            robot.go_to(x, y)
+            robot.face(*target[:2])
+            robot.wait(3)
+
+        def gaps(name, placed):
+            return [placed.gap_to(point_of(one)) for one in novelty.where_is(name, 0).instances]
+
+        for name in ('mug', 'chair'):
+            novelty.learn(name, paths=sorted((data / PHOTOS[name]).iterdir())[:30])
+        look_from(-0.2, -1.2, drill.position)
+        look_from(1.2, -1.2, apple.position)
+        robot.face(0, 0)
+        robot.wait(3)
+        assert gaps('mug', mug) == [pytest.approx(0, abs=0.1)]
+
+        answer = novelty.where_is('apple', 0)
+        assert answer.learned_from_web and [one.seen_now for one in answer.instances] == [False]
+        assert apple.gap_to(point_of(answer.instances[0])) < 0.1
+
+        thing, = [one for one in novelty.unfamiliar() if math.dist(point_of(one), drill.position) < 0.15]
+        novelty.name_object(thing.id, 'drill')
+
+        sim.gazebo.move('mug', MOVED)
+        look_from(1.6, 0.2, MOVED)
+        look_from(1.2, 1.1, drill.position)
+        live = []
+        sim.node.create_subscription(ClassifiedObjects, '/novelty/objects', live.append, 10)
+        look_from(0.1, 1.15, (0, 0))
+        assert 'drill' in known_names(live[-1])
+        assert gaps('mug', Placed('mug', mug.source, MOVED)) == [pytest.approx(0, abs=0.1)]
+
+        def drive_to(goal):
+            position, turn = goal.pose.position, goal.pose.orientation
+            robot.go_to(position.x, position.y)
+            robot.turn(math.remainder(2 * math.atan2(turn.z, turn.w) - robot.yaw, math.tau))
+            return True
+
+        novelty.clear_memory()  # so that the drill must be Known by its looks alone, from this new side
+        found = find('drill', novelty, drive_to, [map_pose(0.3, 1.2, -math.pi / 2)])
+        assert found and drill.gap_to(point_of(found)) < 0.1
+        save_top_view(tmp_path / 'map.png', objects, [found], robot.path)
