@@ -48,7 +48,8 @@ def _tour(seed: int, store: str) -> list[Answer]:
 def _cell(answer: Answer) -> str:
     if not answer.instances:
         return 'missed' if answer.present else '-'
-    return (f'{answer.off_centre:.2f}' if answer.present else 'false') + f' x{answer.instances}' * (answer.instances > 1)
+    text = f'{answer.off_centre:.2f}' if answer.present else 'false'
+    return text + f' x{answer.instances}' * (answer.instances > 1)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """The library: one object that learns, judges and finds. The CLI and the node are thin skins over it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
@@ -49,6 +49,7 @@ class Perception:
         self._progress = progress or Progress()
         self._budget = ThreadBudget()
         self._loading = Lock()
+        self._turn = Lock()  # glances and closer looks take turns, so that together they keep to `threads`
         self._loaded: tuple[Backend, Catalog] | None = None
 
     @serial_libraries()
@@ -85,7 +86,8 @@ class Perception:
         aliases = [aliases] if isinstance(aliases, str) else aliases
         teaching = Teaching(Request(name, images, parent, aliases, query, mode, meaning, one_thing), self.store,
                             self.settings, progress or Progress())
-        with self._share(share_threads) as threads:
+        with self._budget.borrowed() if share_threads else nullcontext():
+            threads = 1 if share_threads else self._threads()
             lesson = teaching.finish(self._backend(), self._knowledge(threads), threads)
             if share_threads:  # or else the next frame would wait for the SVMs
                 self._knowledge(threads)
@@ -131,7 +133,8 @@ class Perception:
         detector = Detector(self._backend(), self._knowledge(wait=False).recognizer, self.settings, self._threads())
         if proposals is not None:
             return detector.classify_boxes(image, proposals)
-        verdicts = detector.detect(image, effort, progress or Progress())
+        with self._turn if effort == 'glance' else nullcontext():
+            verdicts = detector.detect(image, effort, progress or Progress())
         return verdicts.with_candidates() if candidates else verdicts.objects()
 
     def where(self, name: str, image: Image, *, effort: Effort = 'tiles') -> list[Detection]:
@@ -141,15 +144,15 @@ class Perception:
                 if found.verdict == Verdict.KNOWN and found.category in names]
 
     @serial_libraries()
-    def look_closer(self, image: Image, box: Boxes, *, share_threads: bool = False) -> CloseUp | None:
+    def look_closer(self, image: Image, box: Boxes) -> CloseUp | None:
         """What the memory keeps of the thing at about `box` (4,), in fractions of the image."""
-        with self._share(share_threads) as threads:
-            return look_closer(checked_image(image), box, self._backend(), threads)
+        with self._turn:
+            return look_closer(checked_image(image), box, self._backend(), self._threads())
 
     @serial_libraries()
-    def recognizer(self) -> Recognizer | None:
-        """The usable categories as they are now; None if there are none."""
-        return self._knowledge().recognizer
+    def recognizer(self, *, wait: bool = True) -> Recognizer | None:
+        """The usable categories; None if there are none. Without `wait`, the old ones while new SVMs are fitted."""
+        return self._knowledge(wait=wait).recognizer
 
     def model_id(self) -> str:
         return self._backend().model_id
@@ -215,12 +218,6 @@ class Perception:
         key, itself = name_key(name), self.store.find(name)
         return [category for category in self.categories()
                 if category is itself or (category.parent and name_key(category.parent) == key)]
-
-    @contextmanager
-    def _share(self, share_threads: bool) -> Iterator[int]:
-        """How many threads the block may use."""
-        with self._budget.borrowed() if share_threads else nullcontext():
-            yield 1 if share_threads else self._threads()
 
     def _threads(self) -> int:
         return self._budget.left_of(self.settings.threads)

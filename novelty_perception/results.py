@@ -1,6 +1,6 @@
 """What the library answers. Scores run from 0 to 1; boxes are pixels (x0, y0, x1, y1) of the image given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -46,6 +46,12 @@ class Detection:
     objectness: float  # how much the box looks like one whole thing, of any kind
     box: Box
     track_id: int = 0  # 0 when the object is not tracked
+
+
+def best_first(detections: Iterable[Detection]) -> list[Detection]:
+    """Known and Unknown objects by their score, then unfamiliar things by their objectness."""
+    return sorted(detections, key=lambda one: (one.verdict == Verdict.BACKGROUND,
+                                               -(one.objectness if one.verdict == Verdict.BACKGROUND else one.score)))
 
 
 @dataclass(frozen=True)

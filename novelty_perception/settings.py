@@ -37,7 +37,7 @@ class WebSettings:
 @dataclass(frozen=True)
 class MemorySettings:
     look_rate: float = _setting(
-        6.0, 'Most closer looks per second, with which objects are confirmed and remembered. 0 turns the memory off '
+        4.0, 'Most closer looks per second, with which objects are confirmed and remembered. 0 turns the memory off '
         'except while where_is searches.', bounds=(0.0, 100.0))
     max_things: int = _setting(
         1000, 'Most things remembered on one map, named or not; each takes up to about 130 kB.', bounds=(10, 20_000))

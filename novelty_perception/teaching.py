@@ -68,6 +68,8 @@ class Teaching:
                                  meaning=self._request.meaning, family=self._family(members),
                                  one_thing=self._request.one_thing)
         kept = sum(not picture.example.dropped for picture in curated.pictures)
+        if self._old and self._request.one_thing and not kept:  # saying it twice is no error
+            return Lesson(self._old, 0, len(curated.pictures), time.perf_counter() - self._started)
         self._check_enough(curated, kept)
         pictures = self._earlier + curated.pictures
         if _are_whole(self._earlier):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from novelty_perception.memory.judging import Judgement
-from novelty_perception.memory.matching import same_place
+from novelty_perception.memory.matching import coincide, same_place
 from novelty_perception.memory.things import Likeness, Thing
 from novelty_perception.space.observation import Extent, Vector
 from novelty_perception.space.poses import Pose
@@ -51,11 +51,15 @@ def objects(things: Iterable[Thing], judgements: Mapping[int, Judgement]) -> lis
 
 
 def look_alikes(things: Iterable[Thing], judgements: Mapping[int, Judgement], likeness: Likeness) -> list[list[Thing]]:
-    """Unnamed things, grouped by their looks wherever they are. The most often seen come first."""
+    """Unnamed things, grouped by their looks, or as sides of one object. The most often seen come first."""
     unnamed = [thing for thing in things if thing.counts and not judgements[thing.id].category]
     looks = {thing.id: thing.appearance() for thing in unnamed}
-    groups = _grouped(sorted(unnamed, key=lambda thing: -thing.sightings),
-                      lambda first, second: bool(looks[first.id] @ looks[second.id] >= likeness.same))
+
+    def alike(first: Thing, second: Thing) -> bool:
+        cosine = float(looks[first.id] @ looks[second.id])
+        return cosine >= likeness.same or (cosine >= likeness.remote and coincide(first.extent, second.extent))
+
+    groups = _grouped(sorted(unnamed, key=lambda thing: -thing.sightings), alike)
     return sorted((group for group in groups if sightings(group) >= RECURRING), key=lambda group: -sightings(group))
 
 

@@ -16,7 +16,7 @@ from novelty_perception.space.observation import Observation
 
 _EDGE = 0.01  # of the frame
 _SMALLEST = 10  # pixels
-_RECOGNISABLE = 24  # pixels; a thing that is smaller in the frame may well be overlooked
+_RECOGNISABLE = (22, 36)  # pixels: a closer look may overlook anything smaller, and hardly anything larger
 _THUMBNAIL = (10, 10)
 _UNCHANGED = 14  # levels, in any channel of any cell
 
@@ -33,6 +33,11 @@ class Target:
     followed: Thing | None = None  # what its track showed a moment ago
 
 
+def label_of(target: Target) -> object:
+    """What the detector calls it. If that changes, it may be another thing."""
+    return target.detection and target.detection.parent
+
+
 def is_cut(box: Boxes) -> bool:
     return bool(box[:2].min() < _EDGE or box[2:].max() > 1 - _EDGE)
 
@@ -43,15 +48,17 @@ def pixels_of(box: Boxes, image: NDArray[np.uint8]) -> float:
 
 
 def targets(observation: Observation, detections: Sequence[Detection], things: Sequence[Thing],
-            followed: Mapping[int, Thing], checked: Container[int], named: Container[int]) -> list[Target]:
-    """The most urgent first. `followed` goes by track id; the things in `checked` were seen closely a moment ago."""
+            followed: Mapping[int, Thing], checked: Mapping[int, object], named: Container[int]) -> list[Target]:
+    """The most urgent first. `followed` goes by track id.
+
+    `checked` has the things that were seen closely a moment ago, each with its target's label at that time.
+    """
     found = [Target(observation.fractions(one.box), None, one) for one in detections]
     found = [target for target in found if pixels_of(target.box, observation.image) >= _SMALLEST]
     _guess_things(found, observation, things, followed)
     for one in matching.expected(observation, things):
         target = next((target for target in found if target.thing is one.thing), None)
-        # Only a view about as near as an earlier good one can show that it is gone.
-        telling = one.pixels >= max(_RECOGNISABLE, 0.7 * min(SHARP, one.thing.views[0].pixels))
+        telling = bool(one.pixels >= np.clip(0.8 * min(view.pixels for view in one.thing.views), *_RECOGNISABLE))
         if target:
             target.can_be_missed = telling
         elif telling or one.pixels > one.thing.views[0].pixels:
@@ -77,7 +84,7 @@ def _guess_things(found: Sequence[Target], observation: Observation, things: Seq
             found[row].thing = things[column]
 
 
-def _urgency(target: Target, observation: Observation, checked: Container[int], named: Container[int]) -> float:
+def _urgency(target: Target, observation: Observation, checked: Mapping[int, object], named: Container[int]) -> float:
     thing, detection, pixels = target.thing, target.detection, pixels_of(target.box, observation.image)
     whole = 0.5 if is_cut(target.box) else 1.0
     if thing is None:
@@ -85,11 +92,11 @@ def _urgency(target: Target, observation: Observation, checked: Container[int], 
         return whole * (1.5 + detection.objectness + 0.5 * (detection.verdict != Verdict.BACKGROUND))
     if thing.misses >= FADED and detection is None:
         return 0.1
-    sharper = min(1, pixels / SHARP) * whole - thing.views[0].quality
-    urgency = 4 * max(0, sharper) + 1.0 * (thing.sightings < 2) + 0.5 * (len(thing.views) < 3)
+    sharper = min(1, pixels / SHARP) * whole - max(view.sharpness for view in thing.views)
+    urgency = 4 * sharper * (sharper > 0.1) + 1.0 * (thing.sightings < 2) + 0.5 * (thing.looks < 3)
     if observation.camera_pose is not None and not matching.seen_from_here(thing, observation.camera_pose[:3, 3]):
         urgency += 0.6 * min(1, pixels / SHARP)
-    if thing.id not in checked:
+    if checked.get(thing.id, ()) != label_of(target):
         urgency += (1.2 if thing.id in named else 0.3) + 0.7 * (detection is None and target.can_be_missed)
     return whole * urgency
 

@@ -9,12 +9,12 @@ from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.names import name_key
 from novelty_perception.recognition.recognizer import CODEBOOK_VETO, MARGIN_TO_LOGIT, Recognizer
 from novelty_perception.scene.candidates import Scores
-from novelty_perception.scene.verdicts import scaled_threshold
+from novelty_perception.scene.verdicts import allowance, scaled_threshold
 from novelty_perception.vectors import Vectors, squash, unit
 
 THRESHOLD = 0.44  # strength, as in a frame: evidence times the root of objectness. It is higher, since this is a goal
 _ALONE = 0.05  # more is asked of a thing that one closer look alone speaks for
-_ALLOWANCE = ((0.4, 1.0), (0.35, 0.25))  # by a view's quality: how far below a child's own boundary it may lie
+_CLOSE_UP = (55, 130)  # pixels: from a blurred view to one that fills the backbone as an example photo does
 _NEARLY_A_CHILD = 0.2  # evidence from which the nearest category's parent is the likely one
 
 
@@ -74,7 +74,8 @@ class Judge:
 
 def _accepts(recognizer: Recognizer, column: int, views: Sequence[View], margins: Scores, weights: Scores) -> bool:
     """Whether both the child's SVM and its codebook do."""
-    if weights @ (margins + np.interp([view.quality for view in views], *_ALLOWANCE)) < 0:
+    closeness = np.interp([view.pixels for view in views], _CLOSE_UP, (0, 1))
+    if weights @ (margins + allowance(recognizer, np.full(len(views), column), closeness)) < 0:
         return False
     codebook = recognizer.members[column].codebook
     shares = [codebook.votes(unit(view.descriptors.astype(np.float32))).sum() / max(1, len(view.descriptors))

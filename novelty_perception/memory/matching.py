@@ -99,3 +99,11 @@ def same_place(first: Extent, second: Extent) -> bool:
     sizes = first.size + 0.1, second.size + 0.1
     shared = np.minimum((sizes[0] + sizes[1]) / 2 - np.abs(first.centre - second.centre), np.minimum(*sizes)).clip(0)
     return bool(shared.prod() > 0.3 * min(sizes[0].prod(), sizes[1].prod()))
+
+
+def coincide(first: Extent | None, second: Extent | None) -> bool:
+    """At the same place, and of about the same size: not a mug and its table."""
+    if first is None or second is None:
+        return False
+    shorter, longer = sorted(extent.size.max() + 0.03 for extent in (first, second))
+    return same_place(first, second) and bool(longer < 1.6 * shorter)

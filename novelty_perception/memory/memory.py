@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from threading import Lock, RLock
 
 import numpy as np
@@ -13,13 +12,14 @@ from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.files import decode_image
 from novelty_perception.memory import answers
 from novelty_perception.memory.answers import Instance, Unfamiliar
+from novelty_perception.memory.corrections import Followed, corrected
 from novelty_perception.memory.database import Database
 from novelty_perception.memory.judging import Judge, Judgement
 from novelty_perception.memory.survey import Survey
 from novelty_perception.memory.things import GONE, Likeness, Thing, View
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
-from novelty_perception.results import Detection, Lesson, Verdict
+from novelty_perception.results import Detection, Lesson
 from novelty_perception.scene.close_up import CloseUp
 from novelty_perception.space.observation import Observation
 from novelty_perception.store.rejections import Rejections
@@ -29,6 +29,7 @@ FILE_NAME = 'memory.sqlite3'
 LOOKS_PER_FRAME = 4
 MOST_UNFAMILIAR = 50
 _MOST_VIEWS_TAUGHT = 24
+_TRUSTED_FRAMES = 8  # for which a closer look's verdict stays on its track
 _UPKEEP_SECONDS = 30
 
 
@@ -59,7 +60,7 @@ class Memory:
 
     @serial_libraries()
     def observe(self, observation: Observation, detections: Sequence[Detection] | None = None, *,
-                looks: int = LOOKS_PER_FRAME, share_threads: bool = False) -> int:
+                looks: int = LOOKS_PER_FRAME) -> int:
         """Take in a frame, with its `detections` if they are at hand. Returns how many closer looks that took."""
         if detections is None:
             detections = self._perception.detect(observation.image)
@@ -69,8 +70,7 @@ class Memory:
                 plan = survey.plan(observation, detections, self._database.things, named, looks)
             new = [look for look in plan.looks if look.is_new]
             for look in new:  # the slow part, during which questions are answered
-                look.close_up = self._perception.look_closer(observation.image, look.target.box,
-                                                             share_threads=share_threads)
+                look.close_up = self._perception.look_closer(observation.image, look.target.box)
             with self._state() as judgements:
                 if survey is self._survey:  # or else the map changed, or the memory was cleared
                     survey.apply(plan, observation, self._database.things, self._database.save, self._may_keep)
@@ -149,16 +149,10 @@ class Memory:
         return category
 
     def corrected(self, detections: Sequence[Detection]) -> list[Detection]:
-        """Tracked `detections`, where those that follow a rejected object are no longer Known. It never waits."""
-        judge, followed = self._judge, self._followed
-
-        def is_wrong(one: Detection) -> bool:
-            thing = followed.get(one.track_id)
-            return bool(thing and one.category and judge.denies(thing, name_key(one.category)))
-
-        return [replace(one, category=None, **({'verdict': Verdict.UNKNOWN} if one.parent != one.category else
-                                               {'verdict': Verdict.BACKGROUND, 'parent': None}))
-                if is_wrong(one) else one for one in detections]
+        """A Stream's `detections`, with rejections and the verdicts of closer looks applied. It never waits."""
+        followed, judge = self._followed
+        current = judge.recognizer is self._perception.recognizer(wait=False) and bool(self._survey.seen_now())
+        return corrected(detections, followed, judge, confirming=current)
 
     def clear(self, *, rejections: bool = False) -> int:
         """Forget all that was seen on this map, and return how many things that was."""
@@ -185,7 +179,7 @@ class Memory:
         self._map = self._map_key()
         self._database = Database(self._perception.store.folder / FILE_NAME if self._map[0] else None, self._map)
         self._survey = Survey(self._likeness)
-        self._followed: dict[int, Thing] = {}
+        self._followed: tuple[dict[int, Followed], Judge] = {}, self._judge  # by track id
 
     @contextmanager
     def _state(self, *, writes: bool = True) -> Iterator[dict[int, Judgement]]:
@@ -201,8 +195,16 @@ class Memory:
             things = self._database.things
             with self._database.transaction(writes=writes):
                 yield self._judge.of_things(things)
-            self._followed = {one.track_id: things[id] for id, one in self._survey.in_view.items()
-                              if one.track_id and id in things}
+            self._note_tracks()
+
+    def _note_tracks(self) -> None:
+        things, followed = self._database.things, {}
+        judgements = self._judge.of_things(things)
+        for id, one in self._survey.in_view.items():
+            if one.track_id and id in things:
+                is_sure = judgements[id].category and things[id].counts and one.unchecked <= _TRUSTED_FRAMES
+                followed[one.track_id] = Followed(things[id], judgements[id] if is_sure else None)
+        self._followed = followed, self._judge
 
     def _may_keep(self, close_up: CloseUp, view: View) -> bool:
         """A person is left out, unless somebody taught a category that this is: a doll, a firefighter."""

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from novelty_perception.boxes import Boxes, areas, intersections, iou
+from novelty_perception.boxes import Boxes, areas, intersections
 from novelty_perception.memory import attention, matching
 from novelty_perception.memory.attention import Snapshot, Target
 from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.results import Detection
 from novelty_perception.scene.close_up import CloseUp
-from novelty_perception.space.observation import Observation, Vector
+from novelty_perception.space.observation import Extent, Observation, Vector
 from novelty_perception.space.poses import Pose
 
-_CHECK_LASTS = 4  # frames
+_CHECK_LASTS = {True: 6, False: 24}  # frames, for a Known thing and for another
 _MOVED = 0.05  # metres, or radians
 _STALE = 4.0  # seconds
 _PICTURE_SIDE = 224  # pixels
@@ -46,6 +46,7 @@ class InView:
     direction: Vector | None  # in the camera's optical frame
     track_id: int
     unchecked: int  # frames since its last closer look
+    label: object  # the detector's, at that look
 
 
 class Survey:
@@ -68,14 +69,15 @@ class Survey:
         if observation.image[::8, ::8].std(axis=(0, 1)).max() < _BLIND and observation.image[::8, ::8].mean() < 40:
             return Plan([])
         followed = {one.track_id: things[id] for id, one in self.in_view.items() if one.track_id and id in things}
-        checked = {id for id, one in self.in_view.items() if one.unchecked < _CHECK_LASTS}
+        checked = {id: one.label for id, one in self.in_view.items() if one.unchecked < _CHECK_LASTS[id in named]}
         plan = Plan(attention.targets(observation, detections, list(things.values()), followed, checked, named))
         earlier = [] if self._has_moved(observation) else self._looks
+        still = observation.is_placed and not self._has_moved(observation)  # so whatever changed is news
         for target in plan.targets:
             repeat = next((look for look in earlier if _repeats(look, target, observation, things)), None)
             if repeat:
                 plan.looks.append(Look(target, repeat.snapshot, None, False, repeat.seen, repeat.missed))
-            elif sum(look.is_new for look in plan.looks) < most and (target.urgency or target.thing):
+            elif sum(look.is_new for look in plan.looks) < most and (target.urgency or still or not target.detection):
                 plan.looks.append(Look(target, Snapshot(target, observation.image)))
         return plan
 
@@ -93,7 +95,8 @@ class Survey:
                 if look.is_new:
                     save(thing)
                 look.seen, taken[thing.id] = thing.id, box
-                in_view[thing.id] = InView(observation.direction(box), _track(look.target), 0)
+                in_view[thing.id] = InView(observation.direction(box), _track(look.target), 0,
+                                           attention.label_of(look.target))
         for missed in {look.missed for look in plan.looks} & things.keys() - in_view.keys():
             things[missed].misses += 1
             save(things[missed])
@@ -102,8 +105,8 @@ class Survey:
             before = self.in_view.get(target.thing.id) if target.thing and target.detection else None
             if before and target.thing and target.thing.id in things and target not in looked_at:
                 things[target.thing.id].see(observation.stamp, now)
-                in_view.setdefault(target.thing.id,
-                                   InView(observation.direction(target.box), _track(target), before.unchecked + 1))
+                in_view.setdefault(target.thing.id, InView(observation.direction(target.box), _track(target),
+                                                           before.unchecked + 1, before.label))
         for look in plan.looks:
             look.close_up = None  # it holds the whole frame
         self.in_view, self._looks, self._updated_at = in_view, plan.looks, time.monotonic()
@@ -127,7 +130,7 @@ class Survey:
         # A thing that this frame shows elsewhere is a twin.
         free = [thing for thing in things.values() if thing.id not in taken or _overlap(taken[thing.id], close_up.box)]
         thing = matching.recognised(view, extent, free, guess, self._likeness)
-        if guess and thing is not guess and look.target.can_be_missed and self._replaces(guess, view, look):
+        if guess and thing is not guess and look.target.can_be_missed and self._replaces(guess, view, extent):
             look.missed = guess.id
         left = look.target.followed
         if left and left is not thing and left.extent and extent and left.likeness_to(view) >= self._likeness.same:
@@ -140,14 +143,13 @@ class Survey:
             thing.measure(extent, view)
         return thing
 
-    def _replaces(self, guess: Thing, view: View, look: Look) -> bool:
-        """From a new side, something of its size may be the thing itself, although it looks quite different."""
-        assert look.close_up and view.camera is not None
-        if guess.likeness_to(view) >= self._likeness.same:
-            return False
-        overlap = float(iou(look.close_up.box[None], look.target.box[None])[0, 0])
-        return (matching.seen_from_here(guess, view.camera) or overlap < 0.3
-                or guess.likeness_to(view) < self._likeness.remote)
+    def _replaces(self, guess: Thing, view: View, extent: Extent | None) -> bool:
+        """From a new side, something that fills its place may be the thing itself, though it looks quite different."""
+        assert view.camera is not None
+        likeness = guess.likeness_to(view)
+        other_side = (likeness >= self._likeness.remote and matching.coincide(guess.extent, extent)
+                      and not matching.seen_from_here(guess, view.camera))
+        return likeness < self._likeness.same and not other_side
 
 
 def _repeats(look: Look, target: Target, observation: Observation, things: Mapping[int, Thing]) -> bool:

@@ -38,10 +38,14 @@ class View:
     def known_poses(self) -> int:
         return (self.camera is not None) + (self.base_pose is not None)
 
+    @property
+    def sharpness(self) -> float:
+        return min(1, self.pixels / SHARP) * (0.5 if self.cut else 1.0)
+
     @cached_property
     def quality(self) -> float:
         """From 0 to 1. It does not depend on any category, so it favours no verdict."""
-        return min(1, self.pixels / SHARP) * min(1, self.objectness / 0.7) * (0.5 if self.cut else 1.0)
+        return self.sharpness * min(1, self.objectness / 0.7)
 
 
 @dataclass(eq=False)
@@ -107,7 +111,7 @@ class Likeness:
     @property
     def remote(self) -> float:
         """Below this, two views are not of one thing from any two sides."""
-        return 0.7 * self.kinship
+        return 0.5 * self.kinship
 
     @property
     def related(self) -> float:

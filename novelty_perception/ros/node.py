@@ -1,5 +1,6 @@
 """The lifecycle node: configuring loads the model and the store, and activating starts the frames."""
 
+import ctypes
 import time
 import traceback
 from threading import Event
@@ -58,6 +59,7 @@ class NoveltyNode(LifecycleNode):
             perception.load()
             perception.categories()
             memory = Memory(perception)
+            ctypes.CDLL(None).malloc_trim(0)  # glibc would keep up to 100 MB that building the model has freed
         except Exception as error:  # rclpy would swallow it without a word
             expected = isinstance(error, NoveltyError)
             self._configure_failure = ros_text(f'Configuring failed: {error if expected else repr(error)}')

@@ -97,6 +97,8 @@ class Placer:
     def observe(self, image: NDArray[np.uint8], frame: Frame, depth: Frame | None) -> Observation:
         """With as much as can be known. `image` is `frame` decoded."""
         observation = Observation(image, stamp_nanoseconds(frame) or self._node.get_clock().now().nanoseconds)
+        if self._calibration.last is None and not self.depth.is_published:
+            return observation
         try:
             optics = _optics(self._calibration, self._camera)
             observation = replace(observation, optics=optics)

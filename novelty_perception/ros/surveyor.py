@@ -88,7 +88,7 @@ class Surveyor:
         if any(searches):
             detections = self._perception.detect(observation.image, effort='careful',
                                                  progress=Progress(cancel=self._stopped))
-        looks = self._memory.observe(observation, detections, share_threads=True,
+        looks = self._memory.observe(observation, detections,
                                      looks=LOOKS_PER_FRAME if searches else int(self._allowed_looks))
         self._allowed_looks = max(0, self._allowed_looks - looks)
         self._looks += looks

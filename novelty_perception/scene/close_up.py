@@ -16,8 +16,8 @@ _SMALLEST_WINDOW = 56  # pixels
 _BOXES = 12
 _SAME_THING = 0.2  # IoU with the box that was asked about, which may be a rough guess
 _A_THING = 0.3  # objectness
-_PERSON_PATCHES = 2  # from this many, somebody is in the picture
-_PERSON_CHANCE, _PERSON_SHARE = 0.4, 0.2
+_PERSON_PATCHES = 3  # from this many, somebody is in the picture
+_PERSON_CHANCE, _PERSON_SHARE = 0.5, 0.2
 _HALF_PATCH = 0.5 / PHOTO_PATCHES**0.5
 
 

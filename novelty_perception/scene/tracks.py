@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from novelty_perception.boxes import Boxes, areas, iou
-from novelty_perception.results import Detection, Verdict
+from novelty_perception.results import Detection, Verdict, best_first
 from novelty_perception.scene.motion import Motion
 
 Label = tuple[Verdict, str | None, str | None]
@@ -94,11 +94,10 @@ class Tracks:
         return min((track.seen_at for track in self._tracks), default=default)
 
     def detections(self, width: int, height: int) -> list[Detection]:
-        """In pixels: Known and Unknown objects, best first, then unfamiliar things."""
-        found = [replace(track.leading(), track_id=track.id, box=tuple((track.box * ((width, height) * 2)).tolist()))
-                 for track in self._tracks]
-        return sorted(found, key=lambda one: (one.verdict == Verdict.BACKGROUND,
-                                              -(one.objectness if one.verdict == Verdict.BACKGROUND else one.score)))
+        """In pixels, best first."""
+        return best_first(
+            replace(track.leading(), track_id=track.id, box=tuple((track.box * ((width, height) * 2)).tolist()))
+            for track in self._tracks)
 
     def _boxes(self) -> Boxes:
         return np.array([track.box for track in self._tracks], np.float32).reshape(-1, 4)

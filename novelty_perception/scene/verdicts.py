@@ -33,12 +33,15 @@ def scaled_threshold(threshold: float, sensitivity: float) -> float:
     return threshold * float(np.interp(sensitivity, [0, 0.5, 1], [0.7, 1, 1.3]))
 
 
-def _allowance(recognizer: Recognizer, child: NDArray[np.intp], framing: Scores) -> NDArray[np.float64]:
-    """Any allowance lets new siblings in too. They come nearest to a uniform child, in a family of several."""
+def allowance(recognizer: Recognizer, child: NDArray[np.intp], closeness: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How far below its child's boundary a thing may lie. `closeness` is 0 in clutter, and 1 for a close-up.
+
+    Any allowance lets new siblings in too. They come nearest to a uniform child, in a family of several.
+    """
     scheme = recognizer.scheme
     has_siblings = np.bincount(scheme.parent_of_)[scheme.parent_of_[child]] > 1
     close_up = np.interp(scheme.typical_[child] * has_siblings, _UNIFORM, (_CLOSE_UP, _AMONG_LOOK_ALIKES))
-    return close_up + (_IN_CLUTTER - close_up) * np.interp(framing, _FRAMING, (1, 0))
+    return close_up + (_IN_CLUTTER - close_up) * (1 - closeness)
 
 
 class Verdicts:
@@ -54,8 +57,8 @@ class Verdicts:
         if recognizer:
             rows, child = np.arange(len(found.boxes)), found.children.likeness.argmax(axis=1)
             own = strength[rows, child]
-            allowance = _allowance(recognizer, child, found.framing)
-            accepted = (own >= threshold) & (found.children.margin[rows, child] + allowance >= 0)
+            allowed = allowance(recognizer, child, np.interp(found.framing, _FRAMING, (0, 1)))
+            accepted = (own >= threshold) & (found.children.margin[rows, child] + allowed >= 0)
             if recognizer.scheme.calibrated:
                 accepted &= found.votes >= CODEBOOK_VETO
             self._prediction = prediction = recognizer.decide(found.parents, child, accepted)

@@ -9,8 +9,9 @@ from support.stage import Card, base_pose, observation, tour
 from novelty_perception.api import Perception
 from novelty_perception.demo_photos import second_motorcycle_view
 from novelty_perception.errors import NoveltyError
-from novelty_perception.media.files import decode_image
+from novelty_perception.media.files import decode_image, read_image
 from novelty_perception.memory import Memory
+from novelty_perception.results import Verdict
 from novelty_perception.settings import Settings
 from novelty_perception.space.observation import Observation
 from novelty_perception.space.optics import Optics
@@ -55,6 +56,35 @@ def test_a_still_camera_confirms_and_then_costs_no_closer_look(perception, props
     looks = [memory.observe(frame, detections) for _ in range(6)]
     assert looks[0] and looks[2:] == [0] * 4
     assert [one.seen_now for one in memory.where('mug')] == [True]
+
+
+def test_a_tracked_thing_gets_the_verdict_of_its_closer_looks_until_the_store_changes(perception, props):
+    memory, frame = Memory(perception), observation([Card(props['mug'], HERE)])
+    overlooked = [replace(perception.detect(frame.image)[0], verdict=Verdict.BACKGROUND, category=None, parent=None,
+                          track_id=7)]
+    labels = []
+    for _ in range(2):
+        memory.observe(frame, overlooked)
+        labels.append(memory.corrected(overlooked)[0].category)
+    perception.forget('mug')
+    assert labels == [None, 'mug'] and memory.corrected(overlooked) == overlooked
+
+
+def test_a_new_kind_of_a_known_parent_is_unfamiliar_and_no_answer(tmp_path, data):
+    perception = Perception(Settings(store=str(tmp_path)))
+    for name in ('fire_truck', 'motorbike', 'car_side'):
+        perception.learn(name, sorted((data / 'photos' / name).iterdir())[:30], parent='vehicle')
+
+    def answered(folder):
+        count = 0
+        for path in sorted((data / 'photos' / folder).iterdir())[30:40]:
+            memory, frame = Memory(perception), Observation(read_image(path))
+            memory.observe(frame)
+            memory.observe(frame)
+            count += bool(memory.where('vehicle'))
+        return count
+
+    assert answered('fire_truck') >= 7 and answered('school_bus') <= 3
 
 
 def test_twins_side_by_side_stay_two(perception, props):

@@ -53,12 +53,13 @@ def test_a_recurring_thing_is_listed_and_learned_only_when_named(perception, pro
 
 def test_views_are_added_to_a_starter_category_which_keeps_what_it_knew(perception, props):
     memory, examples = Memory(perception), len(perception.store.get('mug').arrays['embeddings'])
-    for photo in (props['motorcycle'], second_motorcycle_view()[:, ::-1]):
-        tour(memory, [Card(photo, HERE, 0.6)])
+    for card in (Card(props['motorcycle'], HERE, 0.6), Card(props['mug'], THERE)):
+        tour(memory, [card])
         id = next(one.id for one in [*memory.unfamiliar(), *memory.where('mug')])
         examples += memory.name_object(id, 'cup').kept
         assert len(perception.store.get('mug').arrays['embeddings']) == examples
     assert id in [one.id for one in memory.where('mug')]
+    assert memory.name_object(id, 'mug').kept == 0
     assert perception.where('mug', props['mug'], effort='glance')
 
 

@@ -1,7 +1,6 @@
 import itertools
 import math
 
-import cv2
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -78,7 +77,8 @@ def test_positions_boxes_and_markers_are_on_the_map(node, cards):
     assert xyz(box.center.position) == AT_HERE and box.size.x < 0.05 and 0.2 < box.size.y < 0.55
 
     _, cube, label = camera.until(lambda: next((each.markers for each in markers if len(each.markers) > 1), None))
-    assert (cube.type, cube.header.frame_id, xyz(cube.pose.position), label.text) == (Marker.CUBE, 'map', AT_HERE, 'mug')
+    assert (cube.type, cube.header.frame_id, xyz(cube.pose.position)) == (Marker.CUBE, 'map', AT_HERE)
+    assert label.text == 'mug'
     assert node.diagnosis('position', 'placed in map', camera.tick).level == DiagnosticStatus.OK
 
 
@@ -149,8 +149,8 @@ def test_small_compressed_depth_after_remapping_and_a_latched_calibration(tmp_pa
         camera = RgbdCamera(node, cards, sends=['image', 'depth', 'tf'])
         camera.send('lens', camera_info(), LATCHED)
         camera.depth_topic = 'stereo/depth/compressedDepth'
-        camera.depth_message = lambda metres, seconds: CompressedImage(header=header(seconds), **compressed_depth_fields(
-            cv2.resize(metres, (160, 120), interpolation=cv2.INTER_NEAREST), '16UC1; compressedDepth png'))
+        camera.depth_message = lambda metres, seconds: CompressedImage(
+            header=header(seconds), **compressed_depth_fields(metres[1::3, 1::3], '16UC1; compressedDepth png'))
         assert placed_mugs(node, camera) == [AT_HERE] * 3
 
 

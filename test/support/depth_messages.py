@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 RAW = ['16UC1', 'mono16', '32FC1']
-COMPRESSED = [f'{encoding}; compressedDepth{codec}' for encoding in ('16UC1', '32FC1') for codec in (' png', ' rvl', '')]
+COMPRESSED = [f'{encoding}; compressedDepth{codec}' for encoding in ('16UC1', '32FC1')
+              for codec in (' png', ' rvl', '')]
 
 
 def raw_depth_fields(metres, encoding='32FC1', padding=0, big_endian=False):
