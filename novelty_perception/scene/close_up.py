@@ -16,8 +16,9 @@ _SMALLEST_WINDOW = 56  # pixels
 _BOXES = 12
 _SAME_THING = 0.2  # IoU with the box that was asked about, which may be a rough guess
 _A_THING = 0.3  # objectness
-_PERSON_PATCHES = 3  # from this many, somebody is in the picture
-_PERSON_CHANCE, _PERSON_SHARE = 0.5, 0.2
+_SURELY_A_PERSON = 0.75  # a picture is withheld for one patch with this chance
+_PERSON_PATCHES = 3  # or for this many likely ones, since a plain wall gives a stray one or two
+_PERSON_SHARE = 0.2  # of a box's weight, from which it is a person
 _HALF_PATCH = 0.5 / PHOTO_PATCHES**0.5
 
 
@@ -75,7 +76,8 @@ def within(centres: NDArray[np.float32], box: NDArray[np.floating]) -> NDArray[n
 
 
 def shows_a_person(persons: NDArray[np.float32], centres: NDArray[np.float32], box: NDArray[np.floating]) -> bool:
-    return bool((persons[within(centres, box)] > _PERSON_CHANCE).sum() >= _PERSON_PATCHES)
+    chances = persons[within(centres, box)]
+    return bool((chances > _SURELY_A_PERSON).any() or (chances > 0.5).sum() >= _PERSON_PATCHES)
 
 
 def is_a_person(persons: NDArray[np.float32], weights: NDArray[np.float32]) -> bool:
