@@ -1,8 +1,8 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>novelty_perception</name>
-  <version>0.1.0</version>
-  <description>Labels the objects in camera frames Known, Unknown or Background, and learns new ones in seconds.</description>
+  <version>0.2.0</version>
+  <description>Answers "where is object A?" on a mobile robot, and learns new objects by name in seconds.</description>
   <maintainer email="maintainers@novelty-perception.invalid">The novelty_perception project</maintainer>
   <license>Apache-2.0</license>
 

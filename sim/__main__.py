@@ -22,7 +22,6 @@ def main() -> None:
     parser = ArgumentParser(prog='scripts/sim', description=__doc__)
     parser.add_argument('--out', metavar='DIR', type=Path, default=Path('novelty_demo'), help='for the map and logs')
     out = parser.parse_args().out
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Gazebo is stopped too
     start_private_ros()
     objects, answers = shipped(objects=True), []
     truth = {placed.name: placed for placed in objects}

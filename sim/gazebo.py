@@ -12,6 +12,7 @@ from pathlib import Path
 from sim.world import MODELS, SIM, Placed, model_name, write_world
 
 INSTALLATION = Path(os.environ.get('NOVELTY_GAZEBO', SIM.parent / '.env' / 'gazebo'))  # `scripts/sim --setup` fills it
+ENDS_WITH_US = ('setpriv', '--pdeathsig', 'KILL')  # so that a killed tour leaves nothing running
 
 
 class Gazebo:
@@ -55,5 +56,5 @@ class Gazebo:
 
     def _start(self, name: str, *command: str) -> None:
         with (self._folder / f'{name}.log').open('w') as log:
-            self._processes[name] = subprocess.Popen(command, stdout=log, stderr=log, stdin=subprocess.DEVNULL,
+            self._processes[name] = subprocess.Popen([*ENDS_WITH_US, *command], stdout=log, stderr=log,
                                                      env=self._environment, start_new_session=True)

@@ -14,7 +14,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from novelty_perception.ros.client import NoveltyClient
 from sim.driver import Driver
-from sim.gazebo import Gazebo
+from sim.gazebo import ENDS_WITH_US, Gazebo
 from sim.world import Placed
 
 
@@ -44,8 +44,8 @@ def simulation(folder: Path, objects: Sequence[Placed], settings: Mapping[str, o
     with ExitStack() as stack:
         log = stack.enter_context((folder / 'node.log').open('w'))
         process = stack.enter_context(subprocess.Popen(
-            ['novelty_node', '--ros-args', '-r', 'image:=/camera/image', '-r', 'depth:=/camera/depth',
-             '--params-file', str(parameters)], stdout=log, stderr=log))
+            [*ENDS_WITH_US, 'novelty_node', '--ros-args', '-r', 'image:=/camera/image',
+             '-r', 'depth:=/camera/depth', '--params-file', str(parameters)], stdout=log, stderr=log))
         stack.callback(process.terminate)
         node = rclpy.create_node('tour')
         stack.callback(node.destroy_node)

@@ -1,6 +1,8 @@
 """The reference pages and the sample parameter file say what the code does."""
 
+import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import yaml
 
@@ -18,7 +20,8 @@ def test_the_settings_page_is_current():
 
 def test_the_node_page_names_every_field_and_error_code():
     page = (ROOT / 'docs/node.md').read_text()
-    lines = [line.partition('#')[0].split() for path in [*ROOT.glob('msg/*.msg'), *ROOT.glob('srv/*.srv')]
+    lines = [line.partition('#')[0].split() for path in [*ROOT.glob('msg/*.msg'), *ROOT.glob('srv/*.srv'),
+                                                        *ROOT.glob('action/*.action')]
              for line in path.read_text().splitlines()]
     fields = {words[1] for words in lines if len(words) > 1 and '=' not in words[1]}
     assert fields and [field for field in fields if f'`{field}`' not in page] == []
@@ -30,3 +33,22 @@ def test_the_sample_parameter_file_holds_the_defaults():
     values = node['ros__parameters']
     values |= {f'web.{key}': value for key, value in values.pop('web').items()}
     assert Settings().updated(values) == Settings()
+
+
+def test_the_node_page_names_every_launch_argument():
+    page = (ROOT / 'docs/node.md').read_text()
+    in_xml = {argument.get('name') for argument in ElementTree.parse(ROOT / 'launch/novelty.launch.xml').iter('arg')}
+    assert in_xml == set(re.findall(r"DeclareLaunchArgument\('(\w+)'", (ROOT / 'launch/novelty.launch.py').read_text()))
+    assert [name for name in in_xml if f'`{name}`' not in page] == []
+
+
+def test_every_link_between_pages_leads_somewhere():
+    broken = []
+    for page in [ROOT / 'README.md', ROOT / 'CHANGELOG.md', *ROOT.glob('docs/*.md')]:
+        for file, anchor in re.findall(r'\]\((?!http)([^)#]*)#?([^)]*)\)', page.read_text()):
+            target = page.parent / file if file else page
+            headings = re.findall(r'^#+ (.*)', target.read_text(), re.M) if anchor and target.is_file() else []
+            anchors = [re.sub(r'[^\w -]', '', heading).lower().replace(' ', '-') for heading in headings]
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append((page.name, file, anchor))
+    assert broken == []

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from novelty_perception.cli.command import FAILURE, NOT_FOUND, SUCCESS, Command, Invocation
+from novelty_perception.cli.command import NOT_FOUND, SUCCESS, Command, Invocation
 from novelty_perception.cli.console import table
 from novelty_perception.cli.pictures import save_picture
 from novelty_perception.errors import ErrorCode, NoveltyError
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from novelty_perception.ros.client import NoveltyClient
 
 _DISCOVERY_SECONDS = 10
+_EXIT_CODES = {ErrorCode.NONE: SUCCESS, ErrorCode.NOT_FOUND: NOT_FOUND}
 
 
 def _node_arguments(parser: ArgumentParser) -> None:
@@ -36,22 +37,17 @@ def _ask_arguments(parser: ArgumentParser) -> None:
 
 def _unfamiliar_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--name', nargs=2, metavar=('ID', 'NAME'), help='say what one of them is')
-    parser.add_argument('--parent', default='', help="with --name: the new category's parent")
+    parser.add_argument('--parent', default='', help="the parent of the category that is named")
     _node_arguments(parser)
 
 
 def _connect(call: Invocation) -> NoveltyClient:
     try:
-        from rclpy.exceptions import NameValidationException
-
         from novelty_perception.ros.client import NoveltyClient
     except ImportError as error:
         raise NoveltyError(ErrorCode.NOT_ACTIVE, 'This command talks to the node, so it needs ROS: source the '
                            'workspace in which the package was built, or use scripts/run.') from error
-    try:
-        client = NoveltyClient(server=call.arguments.node)
-    except (NameValidationException, ValueError) as error:
-        raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'{call.arguments.node!r} is not a ROS node name.') from error
+    client = NoveltyClient(server=call.arguments.node)
     client.wait_for_node(_DISCOVERY_SECONDS)
     return client
 
@@ -71,10 +67,13 @@ def _ask(call: Invocation) -> int:
     header = ('ID', 'CATEGORY', 'SCORE', 'SEEN', 'X Y Z', 'GOAL X Y YAW', 'BEARING')
     call.console.result({'name': name, 'error_code': result.error_code, 'message': result.message, 'instances': records,
                          'frames_examined': result.frames_examined, 'learned_from_web': result.learned_from_web},
-                        result.message, *(table([header, *rows]) if rows else ()))
+                        *[result.message] * (result.error_code in _EXIT_CODES),
+                        *(table([header, *rows]) if rows else ()))
     for one in result.instances:
         _save(call, one.id, [one.picture])
-    return {ErrorCode.NONE: SUCCESS, ErrorCode.NOT_FOUND: NOT_FOUND}.get(result.error_code, FAILURE)
+    if result.error_code not in _EXIT_CODES:  # seen, but TF is missing
+        raise NoveltyError(ErrorCode(result.error_code), result.message)
+    return _EXIT_CODES[result.error_code]
 
 
 def _unfamiliar(call: Invocation) -> int:

@@ -10,6 +10,7 @@ from novelty_perception.space.observation import Extent, Vector
 from novelty_perception.space.poses import Pose
 
 RECURRING = 3  # sightings from which an unnamed thing is worth asking about
+_MOST_COMPARED = 400  # grouping is quadratic
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ def look_alikes(things: Iterable[Thing], judgements: Mapping[int, Judgement], li
         cosine = float(looks[first.id] @ looks[second.id])
         return cosine >= likeness.same or (cosine >= likeness.remote and coincide(first.extent, second.extent))
 
-    groups = _grouped(sorted(unnamed, key=lambda thing: -thing.sightings), alike)
+    groups = _grouped(sorted(unnamed, key=lambda thing: -thing.sightings)[:_MOST_COMPARED], alike)
     return sorted((group for group in groups if sightings(group) >= RECURRING), key=lambda group: -sightings(group))
 
 

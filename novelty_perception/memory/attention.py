@@ -32,10 +32,14 @@ class Target:
     urgency: float = 0.0
     followed: Thing | None = None  # what its track showed a moment ago
 
+    @property
+    def track_id(self) -> int:
+        return self.detection.track_id if self.detection else 0
 
-def label_of(target: Target) -> object:
-    """What the detector calls it. If that changes, it may be another thing."""
-    return target.detection and target.detection.parent
+    @property
+    def label(self) -> str | None:
+        """What the detector calls it. If that changes, it may be another thing."""
+        return self.detection.parent if self.detection else None
 
 
 def is_cut(box: Boxes) -> bool:
@@ -76,7 +80,7 @@ def _guess_things(found: Sequence[Target], observation: Observation, things: Seq
         extent = observation.locate(target.box)
         if extent and observation.camera_pose is not None:
             apart[row] = matching.apartness(extent, things, observation.camera_pose[:3, 3]).clip(max=2)
-        thing = target.followed = followed.get(target.detection.track_id) if target.detection else None
+        thing = target.followed = followed.get(target.track_id)
         if thing and (extent is None or thing.extent is None):
             apart[row, things.index(thing)] = 0.5
     for row, column in zip(*linear_sum_assignment(apart), strict=True):
@@ -96,7 +100,7 @@ def _urgency(target: Target, observation: Observation, checked: Mapping[int, obj
     urgency = 4 * sharper * (sharper > 0.1) + 1.0 * (thing.sightings < 2) + 0.5 * (thing.looks < 3)
     if observation.camera_pose is not None and not matching.seen_from_here(thing, observation.camera_pose[:3, 3]):
         urgency += 0.6 * min(1, pixels / SHARP)
-    if checked.get(thing.id, ()) != label_of(target):
+    if checked.get(thing.id, ()) != target.label:
         urgency += (1.2 if thing.id in named else 0.3) + 0.7 * (detection is None and target.can_be_missed)
     return whole * urgency
 

@@ -25,7 +25,7 @@ from novelty_perception.space.observation import Observation
 from novelty_perception.store.rejections import Rejections
 from novelty_perception.threads import serial_libraries
 
-FILE_NAME = 'memory.sqlite3'
+FILE_NAME = 'memory/things.sqlite3'  # in a folder of its own, or each write would make the store rescan
 LOOKS_PER_FRAME = 4
 MOST_UNFAMILIAR = 50
 _MOST_VIEWS_TAUGHT = 24

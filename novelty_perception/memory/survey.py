@@ -17,6 +17,7 @@ from novelty_perception.space.observation import Extent, Observation, Vector
 from novelty_perception.space.poses import Pose
 
 _CHECK_LASTS = {True: 6, False: 24}  # frames, for a Known thing and for another
+_DISMISSED = 8  # frames for which a track that showed a person, or nothing, comes last
 _MOVED = 0.05  # metres, or radians
 _STALE = 4.0  # seconds
 _PICTURE_SIDE = 224  # pixels
@@ -56,6 +57,7 @@ class Survey:
         self.in_view: dict[int, InView] = {}  # by the thing's id
         self._likeness = likeness
         self._looks: list[Look] = []
+        self._dismissed: dict[int, int] = {}  # frames left, by track id
         self._pose: Pose | None = None  # of the camera, when it last moved or placed a frame for the first time
         self._updated_at = 0.0
 
@@ -71,6 +73,7 @@ class Survey:
         followed = {one.track_id: things[id] for id, one in self.in_view.items() if one.track_id and id in things}
         checked = {id: one.label for id, one in self.in_view.items() if one.unchecked < _CHECK_LASTS[id in named]}
         plan = Plan(attention.targets(observation, detections, list(things.values()), followed, checked, named))
+        plan.targets.sort(key=lambda target: target.thing is None and target.track_id in self._dismissed)
         earlier = [] if self._has_moved(observation) else self._looks
         still = observation.is_placed and not self._has_moved(observation)  # so whatever changed is news
         for target in plan.targets:
@@ -84,34 +87,45 @@ class Survey:
     def apply(self, plan: Plan, observation: Observation, things: Mapping[int, Thing], save: Callable[[Thing], None],
               may_keep: Callable[[CloseUp, View], bool]) -> None:
         """`save` gives a new thing its id and adds it to `things`."""
-        in_view, now = {}, time.time()
+        in_view: dict[int, InView] = {}
         taken = {target.thing.id: target.box for target in plan.targets if target.thing and target.detection}
         for look in plan.looks:
             thing = self._take_in(look, observation, things, taken, may_keep) if look.is_new else things.get(look.seen)
             box = look.close_up.box if look.close_up else look.target.box
+            look.close_up = None  # it holds the whole frame
             if thing:
+                is_news = look.is_new or not thing.counts
                 if thing.id not in in_view:
-                    thing.see(observation.stamp, now)
-                if look.is_new:
+                    thing.see(observation.stamp)
+                if is_news:
                     save(thing)
                 look.seen, taken[thing.id] = thing.id, box
-                in_view[thing.id] = InView(observation.direction(box), _track(look.target), 0,
-                                           attention.label_of(look.target))
-        for missed in {look.missed for look in plan.looks} & things.keys() - in_view.keys():
-            things[missed].misses += 1
-            save(things[missed])
-        looked_at = [look.target for look in plan.looks]
-        for target in plan.targets:  # what there was no time to look at stays in view while the detector follows it
-            before = self.in_view.get(target.thing.id) if target.thing and target.detection else None
-            if before and target.thing and target.thing.id in things and target not in looked_at:
-                things[target.thing.id].see(observation.stamp, now)
-                in_view.setdefault(target.thing.id, InView(observation.direction(target.box), _track(target),
-                                                           before.unchecked + 1, before.label))
-        for look in plan.looks:
-            look.close_up = None  # it holds the whole frame
+                in_view[thing.id] = InView(observation.direction(box), look.target.track_id, 0, look.target.label)
+        missed = {look.missed for look in plan.looks} & things.keys() - in_view.keys()
+        for id in missed:
+            things[id].misses += 1
+        in_view |= self._still_followed(plan, observation, things, in_view.keys() | missed)
+        for id in (missed | self.in_view.keys() - in_view.keys()) & things.keys():
+            save(things[id])
+        self._dismissed = {track: frames - 1 for track, frames in self._dismissed.items() if frames > 1} | {
+            look.target.track_id: _DISMISSED for look in plan.looks if look.target.track_id and not look.seen}
         self.in_view, self._looks, self._updated_at = in_view, plan.looks, time.monotonic()
         if self._has_moved(observation):
             self._pose = observation.camera_pose
+
+    def _still_followed(self, plan: Plan, observation: Observation, things: Mapping[int, Thing],
+                        settled: Container[int]) -> dict[int, InView]:
+        """A confirmed thing that there was no time to look at stays in view while the detector gives its box."""
+        followed, looked_at = {}, [look.target for look in plan.looks]
+        for target in plan.targets:
+            thing = things.get(target.thing.id) if target.thing and target.detection else None
+            if thing and thing.counts and thing.id in self.in_view and thing.id not in settled and (
+                    target not in looked_at):
+                thing.see(observation.stamp)
+                before = self.in_view[thing.id]
+                followed[thing.id] = InView(observation.direction(target.box), target.track_id, before.unchecked + 1,
+                                            before.label)
+        return followed
 
     def _has_moved(self, observation: Observation) -> bool:
         """Localisation may correct itself while the picture stays."""
@@ -174,7 +188,3 @@ def _view(close_up: CloseUp, observation: Observation) -> View:
 
 def _overlap(first: Boxes, second: Boxes) -> bool:
     return bool(intersections(first[None], second[None])[0, 0] > 0.3 * areas(np.array([first, second])).min())
-
-
-def _track(target: Target) -> int:
-    return target.detection.track_id if target.detection else 0

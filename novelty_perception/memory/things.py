@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -76,8 +77,8 @@ class Thing:
     def appearance(self) -> Vectors:
         return unit(np.array([view.quality for view in self.views], np.float32) @ self.embeddings())
 
-    def see(self, stamp: int, time: float) -> None:
-        self.sightings, self.misses, self.last_stamp, self.last_time = self.sightings + 1, 0, stamp, time
+    def see(self, stamp: int) -> None:
+        self.sightings, self.misses, self.last_stamp, self.last_time = self.sightings + 1, 0, stamp, time.time()
 
     def add_view(self, view: View) -> None:
         """Keep good views that differ from each other. Those that can serve as a goal displace those that cannot."""

@@ -10,6 +10,7 @@ import numpy as np
 import rclpy
 from numpy.typing import NDArray
 from rclpy.action import ActionClient
+from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
@@ -45,7 +46,10 @@ class NoveltyClient:
         self._node = node = node or Node(f'novelty_client_{uuid.uuid4().hex[:8]}')
         self._server = server
         self._timeout = timeout
-        self._learn = node.create_client(Learn, f'{server}/learn')
+        try:
+            self._learn = node.create_client(Learn, f'{server}/learn')
+        except (NameValidationException, ValueError) as error:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'{server!r} is not a ROS node name.') from error
         self._identify = node.create_client(Identify, f'{server}/identify')
         self._list = node.create_client(ListCategories, f'{server}/list')
         self._forget = node.create_client(Forget, f'{server}/forget')

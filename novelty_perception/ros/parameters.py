@@ -20,7 +20,8 @@ class Parameters:
         self._apply = apply
         # rclpy has no public view of the overrides. Checking them first gives our messages, not its tracebacks.
         given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
-        self.settings = Settings().updated({key: value for key, value in given.items() if key in SPECS})
+        self.settings = Settings().updated({key: _as_meant(SPECS[key], value) for key, value in given.items()
+                                            if key in SPECS})
         for spec in SPECS.values():
             node.declare_parameter(
                 spec.key, _ros_value(self.settings.get(spec.key)), _descriptor(spec), ignore_override=True)
@@ -40,6 +41,11 @@ class Parameters:
             return SetParametersResult(successful=False, reason=str(error))
         self.settings = settings
         return SetParametersResult(successful=True)
+
+
+def _as_meant(spec: Spec, value: object) -> object:
+    """ROS reads `map_id: 3` as a number."""
+    return str(value) if isinstance(spec.default, str) and type(value) is int else value
 
 
 def _ros_value(value: Value) -> object:

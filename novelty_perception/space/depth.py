@@ -25,10 +25,11 @@ def noise(metres: NDArray[np.floating] | float) -> NDArray[np.float64]:
 
 
 def readings_at(depth: Depth, places: Places) -> NDArray[np.float64]:
-    """NaN outside the image too."""
+    """NaN for zero, the infinities, and places outside the image."""
     inside = np.asarray(((places >= 0) & (places < 1)).all(axis=1))
     columns, rows = (np.where(inside[:, None], places, 0) * depth.shape[::-1]).astype(int).T
-    return np.where(inside, depth[rows, columns], np.nan).astype(np.float64)
+    metres = depth[rows, columns].astype(np.float64)
+    return np.where(inside & np.isfinite(metres) & (metres > 0), metres, np.nan)
 
 
 def own_points(box: NDArray[np.floating], depth: Depth, optics: Optics) -> Points | None:

@@ -12,7 +12,7 @@ from novelty_perception.names import name_key
 from novelty_perception.store import category_file, disk, exchange, seeding
 from novelty_perception.store.category_file import file_name, invalid_file, same_content
 from novelty_perception.store.history import History
-from novelty_perception.store.index import FolderIndex, Snapshot, Validate
+from novelty_perception.store.index import FolderIndex, Snapshot
 
 _log = logging.getLogger(__name__)
 
@@ -23,15 +23,11 @@ def default_store_folder() -> Path:
 
 
 class CategoryStore:
-    """Reading takes no lock and writes nothing. The folder is made by the first write.
+    """Reading takes no lock and writes nothing. The folder is made by the first write."""
 
-    `validate(category)` may raise NoveltyError to mark a file as unusable, on reading and on importing.
-    """
-
-    def __init__(self, folder: Path, validate: Validate | None = None) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder = Path(folder).absolute()
-        self._validate = validate
-        self._index = FolderIndex(self.folder, validate)
+        self._index = FolderIndex(self.folder)
         self._history = History(self.folder)
 
     def snapshot(self) -> Snapshot:
@@ -109,7 +105,7 @@ class CategoryStore:
         All are checked before any is written. One that the store holds in just that form is passed over. Any other
         whose name is taken raises CATEGORY_EXISTS, unless `replace` or `skip_existing` says what to do.
         """
-        incoming = exchange.read_import(Path(path), self._validate)
+        incoming = exchange.read_import(Path(path))
         with disk.locked(self.folder):
             stored = self._index.snapshot(rescan=True).by_key
             taken, accepted = dict(stored), []

@@ -7,7 +7,7 @@ from novelty_perception.category import Category
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.store import category_file, disk
 from novelty_perception.store.category_file import SUFFIX, invalid_file
-from novelty_perception.store.index import Validate, category_paths, check_usable
+from novelty_perception.store.index import category_paths
 
 MAX_EXPORT_BYTES = 2**30
 
@@ -28,12 +28,11 @@ def write_export(files: Iterable[Path], path: Path, *, camera_pictures: bool) ->
         disk.write_atomically(path, data)
 
 
-def read_import(path: Path, validate: Validate | None) -> list[tuple[Category, bytes]]:
+def read_import(path: Path) -> list[tuple[Category, bytes]]:
     """Each category at `path`, checked, with its file made anew so that nothing unchecked reaches the store."""
     incoming = []
     for source, label in _sources(path):
         category, pictures = category_file.read_with_pictures(source, label)
-        check_usable(category, label, validate)
         incoming.append((category, category_file.encode(category, pictures)))
     if not incoming:
         raise invalid_file(f'{path} holds no category.')

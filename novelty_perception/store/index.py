@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +11,8 @@ from threading import Lock
 from novelty_perception.category import Category
 from novelty_perception.errors import NoveltyError
 from novelty_perception.names import name_key
-from novelty_perception.store.category_file import SUFFIX, file_name, invalid_file, read_category
+from novelty_perception.store.category_file import SUFFIX, file_name, read_category
 
-Validate = Callable[[Category], None]
 _Stamp = tuple[int, int, int, int] | None
 
 _CLOCK_TICK_S = 0.05  # changes closer together than this may leave a folder with the same time stamp
@@ -34,20 +33,11 @@ class Snapshot:
         return aliases | {name_key(category.name): category for category in self.categories}
 
 
-def check_usable(category: Category, label: str, validate: Validate | None) -> None:
-    try:
-        if validate:
-            validate(category)
-    except NoveltyError as error:
-        raise invalid_file(f'{label} cannot be used: {error}') from error
-
-
 class FolderIndex:
     """Reads each category file once, and again only when it changes."""
 
-    def __init__(self, folder: Path, validate: Validate | None) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._validate = validate
         self._lock = Lock()
         self._files: dict[str, tuple[_Stamp, Category | str]] = {}
         self._snapshot = Snapshot()
@@ -95,7 +85,6 @@ class FolderIndex:
             return f'{path} is not a file that can be read.'
         try:
             category = read_category(path, str(path))
-            check_usable(category, str(path), self._validate)
         except NoveltyError as error:
             return str(error)
         if path.name != file_name(category.name):

@@ -40,6 +40,12 @@ def test_it_is_kept_across_restarts_under_its_map_id(perception, props):
     assert restarted.where('mug') == []
 
 
+def test_what_a_still_camera_confirms_is_kept_at_once(perception, props):
+    memory, frame = Memory(on_map(perception, 'office')), observation([Card(props['mug'], HERE)])
+    assert [bool(memory.observe(frame)) for _ in range(2)] == [True, False]
+    assert Memory(perception).where('mug')
+
+
 def test_with_no_map_id_nothing_is_written(perception, props):
     files = set(perception.store.folder.rglob('*'))
     with Memory(perception) as memory:
@@ -61,7 +67,7 @@ def test_two_cameras_share_one_map(perception, props):
 @pytest.mark.parametrize('fault', ['damaged', 'newer', 'bad row'])
 def test_an_unusable_file_is_reported_and_kept_and_the_memory_still_works(perception, props, fault):
     path = on_map(perception, 'office').store.folder / FILE_NAME
-    shutil.copy(SAMPLE / FILE_NAME, path)
+    shutil.copytree((SAMPLE / FILE_NAME).parent, path.parent)
     if fault == 'damaged':
         path.write_bytes(path.read_bytes()[50:])
     else:

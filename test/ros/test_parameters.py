@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from novelty_perception.srv import Learn
 from rcl_interfaces.srv import DescribeParameters, GetParameters
@@ -58,3 +60,16 @@ def test_a_bad_value_at_the_start_is_one_sentence(tmp_path):
         assert node.process.wait(PATIENCE) == 2
         assert node.log.splitlines()[-1] == 'The setting threads must be from 1 to 64, not 0.'
         assert 'Traceback' not in node.log
+
+
+def test_the_node_page_names_every_topic_and_service(node):
+    node.diagnosis('node', 'is active')
+    page, prefix = (Path(__file__).parents[2] / 'docs/node.md').read_text(), f'{node.namespace}/'
+    graph = node.probe
+    listings = (graph.get_publisher_names_and_types_by_node, graph.get_subscriber_names_and_types_by_node,
+                graph.get_service_names_and_types_by_node)
+    names = {name.removeprefix(prefix).replace('novelty/', '~/').partition('/_action')[0]
+             for listing in listings for name, types in listing('novelty', node.namespace)
+             if types[0].startswith(('novelty', 'sensor', 'vision', 'visualization', 'diagnostic'))}
+    assert {'~/where_is', '~/markers', 'depth_info'} < names
+    assert [name for name in names - {node.image_topic} if f'`{name}`' not in page] == []

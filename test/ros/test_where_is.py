@@ -69,7 +69,7 @@ def web_photos(tmp_path, props):
 
 
 def test_seen_then_remembered_across_a_restart(tmp_path, mug_store, props):
-    settings = mug_store | {'map_id': 'office'}
+    settings = mug_store | {'map_id': 3}
     with RunningNode(tmp_path, settings) as node:
         camera = RgbdCamera(node, [Card(props['mug'], HERE), Card(props['cat'], THERE)])
         camera.pose = (0.1, -0.1, 0.1)
@@ -92,7 +92,7 @@ def test_seen_then_remembered_across_a_restart(tmp_path, mug_store, props):
             (mug.id, HERE, False, False)]
         assert result.frames_examined == 0
         assert node.set('map_id', 'home').successful and not node.client.where_is('mug', 0).instances
-        assert node.set('map_id', 'office').successful and node.client.where_is('mug', 0).instances
+        assert node.set('map_id', '3').successful and node.client.where_is('mug', 0).instances
         node.client.clear_memory()
         assert not node.client.where_is('mug', 0).instances
 

@@ -54,7 +54,7 @@ def test_glass_gets_no_position_from_the_wall_around_it():
     depth = np.full((360, 480), 4.0)
     depth[135:225, 200:280] = np.nan
     assert located(depth) is None
-    assert located(depth * np.nan) is None
+    assert [located(np.full_like(depth, value)) for value in (0, np.nan, np.inf, -np.inf)] == [None] * 4
 
 
 @pytest.mark.parametrize('scale', [0.25, 2])

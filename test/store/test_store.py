@@ -248,19 +248,6 @@ def test_a_renamed_file_says_which_name_it_needs(store):
     assert 'under the name mug.category' in store.snapshot().problems[0]
 
 
-def test_the_validation_hook_guards_reading_and_importing(store, other):
-    def validate(category):
-        if category.arrays['version']:
-            raise NoveltyError(ErrorCode.INVALID_CATEGORY_FILE, 'Its codebook is odd.')
-
-    add(store, 'cat')
-    add(store, 'mug', 1)
-    assert 'codebook is odd' in CategoryStore(store.folder, validate=validate).snapshot().problems[0]
-    with refused(ErrorCode.INVALID_CATEGORY_FILE, 'codebook is odd'):
-        CategoryStore(other.folder, validate=validate).import_file(store.folder)
-    assert versions(other) == {}
-
-
 # Undo
 
 def test_undo_walks_back_through_forgets_and_replaces(store):
