@@ -1,6 +1,7 @@
 """Tours of seeded layouts in Gazebo. Run `scripts/sim --setup`, then `scripts/run python -m benchmarks.tours`."""
 
 import argparse
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
@@ -29,6 +30,7 @@ class Answer:
 
 
 def _tour(seed: int, store: str) -> list[Answer]:
+    start_private_ros()
     objects, folder, answers, drawn = layout(DATA, seed), CACHE / 'tours' / str(seed), [], []
     with simulation(folder, objects, {'store': store, 'web.enabled': False}) as sim:
         sim.robot.tour()
@@ -41,7 +43,7 @@ def _tour(seed: int, store: str) -> list[Answer]:
             answers.append(Answer(seed, name, truth is not None, len(found), *errors))
             drawn += found
         save_top_view(folder / 'map.png', objects, drawn, sim.robot.path)
-    print(f'Seed {seed}: {folder / "map.png"}', flush=True)
+    print(f'Seed {seed}:', *map(_cell, answers), folder / 'map.png', flush=True)
     return answers
 
 
@@ -54,14 +56,15 @@ def _cell(answer: Answer) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--seeds', type=int, nargs='+', default=list(range(1, 11)))
+    parser.add_argument('--seeds', type=int, nargs='+', default=list(range(11, 19)))
     seeds = parser.parse_args().seeds
-    start_private_ros()
     with TemporaryDirectory() as store:
         perception = Perception(Settings(store=store))
         for name, folder in PHOTOS.items():
             perception.learn(name, photos(folder)[:_TRAINING_PHOTOS])
-        tours = [_tour(seed, store) for seed in seeds]
+        # A process and a ROS domain for each tour, or DDS would still list the last tour's node.
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+            tours = list(fresh.map(_tour, seeds, [store] * len(seeds)))
     print_table("Metres from the object's centre, seen from above", ['Seed', *PHOTOS],
                 [(tour[0].seed, *map(_cell, tour)) for tour in tours])
     present, absent = ([one for tour in tours for one in tour if one.present == state] for state in (True, False))

@@ -46,6 +46,7 @@ class Detection:
     objectness: float  # how much the box looks like one whole thing, of any kind
     box: Box
     track_id: int = 0  # 0 when the object is not tracked
+    sightings: int = 1  # how many looks at separate frames have given its track
 
 
 def best_first(detections: Iterable[Detection]) -> list[Detection]:

@@ -14,6 +14,7 @@ from novelty_perception.memory.things import FADED, SHARP, Thing
 from novelty_perception.results import Detection, Verdict
 from novelty_perception.space.observation import Observation
 
+URGENT = 1.0
 _EDGE = 0.01  # of the frame
 _SMALLEST = 10  # pixels
 _RECOGNISABLE = (22, 36)  # pixels: a closer look may overlook anything smaller, and hardly anything larger
@@ -35,6 +36,11 @@ class Target:
     @property
     def track_id(self) -> int:
         return self.detection.track_id if self.detection else 0
+
+    @property
+    def tracked_frames(self) -> int:
+        """Up to two: a track that the detector has seen twice is no single frame's mistake."""
+        return min(2, self.detection.sightings) if self.detection else 0
 
     @property
     def label(self) -> str | None:
@@ -97,7 +103,7 @@ def _urgency(target: Target, observation: Observation, checked: Mapping[int, obj
     if thing.misses >= FADED and detection is None:
         return 0.1
     sharper = min(1, pixels / SHARP) * whole - max(view.sharpness for view in thing.views)
-    urgency = 4 * sharper * (sharper > 0.1) + 1.0 * (thing.sightings < 2) + 0.5 * (thing.looks < 3)
+    urgency = 4 * sharper * (sharper > 0.1) + 1.0 * (thing.looks < 2) + 0.5 * (thing.looks < 3)
     if observation.camera_pose is not None and not matching.seen_from_here(thing, observation.camera_pose[:3, 3]):
         urgency += 0.6 * min(1, pixels / SHARP)
     if checked.get(thing.id, ()) != target.label:

@@ -17,6 +17,7 @@ from novelty_perception.space.observation import Extent, Observation, Vector
 from novelty_perception.space.poses import Pose
 
 _CHECK_LASTS = {True: 6, False: 24}  # frames, for a Known thing and for another
+_RESERVE = 2  # looks that routine checks leave unspent, since a passing robot sees a small thing only briefly
 _DISMISSED = 8  # frames for which a track that showed a person, or nothing, comes last
 _MOVED = 0.05  # metres, or radians
 _STALE = 4.0  # seconds
@@ -80,7 +81,8 @@ class Survey:
             repeat = next((look for look in earlier if _repeats(look, target, observation, things)), None)
             if repeat:
                 plan.looks.append(Look(target, repeat.snapshot, None, False, repeat.seen, repeat.missed))
-            elif sum(look.is_new for look in plan.looks) < most and (target.urgency or still or not target.detection):
+            elif (target.urgency or still or not target.detection) and (
+                    sum(look.is_new for look in plan.looks) < most - _RESERVE * (target.urgency < attention.URGENT)):
                 plan.looks.append(Look(target, Snapshot(target, observation.image)))
         return plan
 
@@ -97,6 +99,7 @@ class Survey:
                 is_news = look.is_new or not thing.counts
                 if thing.id not in in_view:
                     thing.see(observation.stamp)
+                    thing.sightings = max(thing.sightings, look.target.tracked_frames)
                 if is_news:
                     save(thing)
                 look.seen, taken[thing.id] = thing.id, box
@@ -115,14 +118,14 @@ class Survey:
 
     def _still_followed(self, plan: Plan, observation: Observation, things: Mapping[int, Thing],
                         settled: Container[int]) -> dict[int, InView]:
-        """A confirmed thing that there was no time to look at stays in view while the detector gives its box."""
+        """A thing that there was no time to look at stays in view while the detector gives its box."""
         followed, looked_at = {}, [look.target for look in plan.looks]
         for target in plan.targets:
             thing = things.get(target.thing.id) if target.thing and target.detection else None
-            if thing and thing.counts and thing.id in self.in_view and thing.id not in settled and (
-                    target not in looked_at):
+            before = self.in_view.get(thing.id) if thing and thing.id not in settled else None
+            if thing and before and target not in looked_at and (
+                    thing.counts or (target.track_id == before.track_id and target.tracked_frames > 1)):
                 thing.see(observation.stamp)
-                before = self.in_view[thing.id]
                 followed[thing.id] = InView(observation.direction(target.box), target.track_id, before.unchecked + 1,
                                             before.label)
         return followed

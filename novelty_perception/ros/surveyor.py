@@ -83,7 +83,7 @@ class Surveyor:
         rate, now, searches = self._perception.settings.memory.look_rate, time.monotonic(), list(self._searches)
         self._allowed_looks = min(LOOKS_PER_FRAME, self._allowed_looks + rate * (now - self._allowed_at))
         self._allowed_at = now
-        if not searches and (not rate or self._allowed_looks < 1):
+        if not searches and not rate:
             return
         if any(searches):
             detections = self._perception.detect(observation.image, effort='careful',

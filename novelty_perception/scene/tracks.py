@@ -96,7 +96,8 @@ class Tracks:
     def detections(self, width: int, height: int) -> list[Detection]:
         """In pixels, best first."""
         return best_first(
-            replace(track.leading(), track_id=track.id, box=tuple((track.box * ((width, height) * 2)).tolist()))
+            replace(track.leading(), track_id=track.id, sightings=track.sightings,
+                    box=tuple((track.box * ((width, height) * 2)).tolist()))
             for track in self._tracks)
 
     def _boxes(self) -> Boxes:

@@ -50,6 +50,12 @@ def test_one_frame_never_makes_an_answer(perception, props):
     assert memory.where('mug') == []
 
 
+def test_one_closer_look_confirms_a_track_that_two_frames_have_shown(perception, props):
+    memory, frame = Memory(perception), observation([Card(props['mug'], HERE)])
+    memory.observe(frame, [replace(one, track_id=1, sightings=2) for one in perception.detect(frame.image)])
+    assert places(memory.where('mug')) == [HERE]
+
+
 def test_a_still_camera_confirms_and_then_costs_no_closer_look(perception, props):
     memory, frame = Memory(perception), observation([Card(props['mug'], HERE)])
     detections = perception.detect(frame.image)
