@@ -37,7 +37,7 @@ def _ask_arguments(parser: ArgumentParser) -> None:
 
 def _unfamiliar_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--name', nargs=2, metavar=('ID', 'NAME'), help='say what one of them is')
-    parser.add_argument('--parent', default='', help="the parent of the category that is named")
+    parser.add_argument('--parent', default='', help='the parent of the category that is named')
     _node_arguments(parser)
 
 

@@ -12,8 +12,10 @@ from novelty_perception.scene.candidates import Scores
 from novelty_perception.scene.verdicts import allowance, scaled_threshold
 from novelty_perception.vectors import Vectors, squash, unit
 
-THRESHOLD = 0.44  # strength, as in a frame: evidence times the root of objectness. It is higher, since this is a goal
-_ALONE = 0.05  # more is asked of a thing that one closer look alone speaks for
+# Strength is evidence times objectness. That counts for more here than in a frame, because a closer look gives a whole
+# object a high one, and a piece of furniture that merely resembles it a low one.
+THRESHOLD = 0.375
+_ALONE = 0.04  # more is asked of a thing that one closer look alone speaks for
 _CLOSE_UP = (55, 130)  # pixels: from a blurred view to one that fills the backbone as an example photo does
 _NEARLY_A_CHILD = 0.2  # evidence from which the nearest category's parent is the likely one
 
@@ -59,7 +61,7 @@ class Judge:
         given = self._columns.get(thing.given_name)
         column = int((weights @ children.likeness).argmax()) if given is None else given
         member, evidence = recognizer.members[column], children.evidence[:, column]
-        strength = evidence * np.sqrt([view.objectness for view in thing.views])
+        strength = evidence * [view.objectness for view in thing.views]
         margin = weights @ strength - scaled_threshold(THRESHOLD, recognizer.scheme.sensitivity)
         if given is not None or (margin >= _ALONE * (thing.looks < 2)
                                  and _accepts(recognizer, column, thing.views, children.margin[:, column], weights)

@@ -95,7 +95,7 @@ def test_a_new_kind_of_a_known_parent_is_unfamiliar_and_no_answer(tmp_path, data
 
 def test_twins_side_by_side_stay_two(perception, props):
     memory = Memory(perception)
-    tour(memory, [Card(props['mug'], (1.1, y, 1), 0.22) for y in (0.12, -0.12)])
+    tour(memory, [Card(props['mug'], (0.8, y, 1), 0.22) for y in (0.12, -0.12)])
     assert sorted(round(one.extent.centre[1], 1) for one in memory.where('mug')) == [-0.1, 0.1]
 
 
