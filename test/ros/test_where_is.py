@@ -185,7 +185,9 @@ def test_cancelling_stops_a_download_or_a_search(tmp_path, mug_store, web_photos
         def busy():
             return {entry.key: entry.value for entry in node.diagnosis('node', 'active').values}
 
-        ask = subprocess.Popen(['novelty', 'ask', 'mug', '--timeout', '1000', '--node', f'{node.namespace}/novelty'])
+        # A shell's background job ignores SIGINT, and so would its children.
+        ask = subprocess.Popen(['env', '--default-signal=INT', 'novelty', 'ask', 'mug', '--timeout', '1000',
+                                '--node', f'{node.namespace}/novelty'])
         node.wait_for(lambda: busy()['unanswered requests'] == '1')
         ask.send_signal(signal.SIGINT)
         assert ask.wait(PATIENCE) == 128 + signal.SIGINT
