@@ -16,7 +16,7 @@ _SMALLEST_WINDOW = 56  # pixels
 _BOXES = 12
 _SAME_THING = 0.2  # IoU with the box that was asked about, which may be a rough guess
 _A_THING = 0.3  # objectness
-_SURELY_A_PERSON = 0.75  # a picture is withheld for one patch with this chance
+_SURELY_A_PERSON, _PERSON_EDGE = 0.75, 0.3  # with a sure patch nearby, a picture is withheld for one doubtful patch
 _PERSON_PATCHES = 3  # or for this many likely ones, since a plain wall gives a stray one or two
 _PERSON_SHARE = 0.2  # of a box's weight, from which it is a person
 _HALF_PATCH = 0.5 / PHOTO_PATCHES**0.5
@@ -77,7 +77,8 @@ def within(centres: NDArray[np.float32], box: NDArray[np.floating]) -> NDArray[n
 
 def shows_a_person(persons: NDArray[np.float32], centres: NDArray[np.float32], box: NDArray[np.floating]) -> bool:
     chances = persons[within(centres, box)]
-    return bool((chances > _SURELY_A_PERSON).any() or (chances > 0.5).sum() >= _PERSON_PATCHES)
+    beside_a_person = persons.max() > _SURELY_A_PERSON and (chances > _PERSON_EDGE).any()
+    return bool(beside_a_person or (chances > 0.5).sum() >= _PERSON_PATCHES)
 
 
 def is_a_person(persons: NDArray[np.float32], weights: NDArray[np.float32]) -> bool:

@@ -131,7 +131,7 @@ def test_late_depth_late_tf_time_that_jumps_back_and_zero_stamps(node, cards):
 
 
 def test_depth_taken_a_moment_earlier_is_moved_with_the_camera(node, cards):
-    camera, earlier = RgbdCamera(node, [Card(cards[0].photo, HERE, 0.3)]), {}
+    camera, earlier = RgbdCamera(node, [Card(cards[0].photo, HERE, 0.45)]), {}
     camera.step = 0.3
 
     def halfway(metres, seconds):
