@@ -151,7 +151,7 @@ class Perception:
 
     @serial_libraries()
     def recognizer(self, *, wait: bool = True) -> Recognizer | None:
-        """The usable categories; None if there are none. Without `wait`, the old ones while new SVMs are fitted."""
+        """The usable categories; None if there are none. Without `wait`, the old ones while a lesson fits SVMs."""
         return self._knowledge(wait=wait).recognizer
 
     def model_id(self) -> str:
@@ -226,6 +226,8 @@ class Perception:
         return self._parts()[0]
 
     def _knowledge(self, threads: int | None = None, *, wait: bool = True) -> Knowledge:
+        # Only a background lesson's refit is worth going on without: a forgotten category must be gone at once.
+        wait = wait or not self._budget.is_borrowed
         return self._parts()[1].current(self.settings, threads or self._threads(), wait=wait)
 
     def _parts(self) -> tuple[Backend, Catalog]:

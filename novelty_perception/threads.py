@@ -16,6 +16,10 @@ class ThreadBudget:
         self._borrowed = 0
         self._lock = Lock()
 
+    @property
+    def is_borrowed(self) -> bool:
+        return self._borrowed > 0
+
     def left_of(self, threads: int) -> int:
         return max(1, threads - self._borrowed)
 
