@@ -18,12 +18,21 @@ _OUTLIER_SHARE = 0.15  # nu of the one-class SVM
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """Its score for an embedding is the cosine with `direction`."""
+    """Its score for an embedding is the product with `direction`: a cosine, or on the scale of one."""
 
-    direction: Vectors  # (D,), unit length
+    direction: Vectors  # (D,)
     boundary: float  # the score at the SVM's own zero
     positives: NDArray[np.float32]  # each positive example's score when held out; none if there is only one
     negatives: NDArray[np.float32]  # the same for the negative examples
+
+    @property
+    def gap(self) -> float:
+        return max(float(np.median(self.positives) - np.median(self.negatives)), 1e-3)
+
+    def scaled_like(self, other: 'Machine') -> 'Machine':
+        """A higher cost turns away from the class mean and so shrinks all cosines, yet machines are ranked by score."""
+        gain = other.gap / self.gap
+        return Machine(self.direction * gain, self.boundary * gain, self.positives * gain, self.negatives * gain)
 
 
 def fit_binary(positives: Vectors, negatives: Vectors, costs: tuple[float, ...] = COSTS) -> Machine:
@@ -51,7 +60,7 @@ def fit_binary(positives: Vectors, negatives: Vectors, costs: tuple[float, ...] 
             boundary = float(own.mean() + others.mean()) / 2 if len(own) and len(others) else 0.25
         return Machine(unit(normal), boundary, own, others)
 
-    best = machine(costs[0])
+    best = cheapest = machine(costs[0])
     separation, folds = _separation(best.positives, best.negatives), np.arange(len(examples)) % _FOLDS
     for cost in costs[1:] if min(len(positives), len(negatives)) >= _FOLDS else ():
         if separation >= _GOOD_ENOUGH:
@@ -62,7 +71,8 @@ def fit_binary(positives: Vectors, negatives: Vectors, costs: tuple[float, ...] 
         tried = _separation(scores[is_positive], scores[~is_positive])
         if tried >= separation + _WORTH_A_HIGHER_COST:
             separation = tried
-            best = replace(machine(cost), positives=scores[is_positive], negatives=scores[~is_positive])
+            dearer = replace(machine(cost), positives=scores[is_positive], negatives=scores[~is_positive])
+            best = dearer.scaled_like(cheapest)
     return best
 
 

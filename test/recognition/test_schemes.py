@@ -106,13 +106,28 @@ def test_held_out_scores_match_real_refits(world):
     assert (positives @ machine.direction).mean() > np.mean(refitted) + 0.03
 
 
-def test_cross_validation_raises_the_cost_where_the_class_mean_is_not_enough():
+def slanted_sides():
     random = np.random.default_rng(0)
     points = random.normal(size=(200, 3)) * [3, 0.1, 0.01] + [0, 0, 4]
     points[:100] += [1, 0.8, 0]  # the clean gap is along y, but the means differ most along x
-    positives, negatives = np.split(unit(points.astype(np.float32)), 2)
+    return np.split(unit(points.astype(np.float32)), 2)
+
+
+def test_cross_validation_raises_the_cost_where_the_class_mean_is_not_enough():
+    positives, negatives = slanted_sides()
 
     def overlap(machine):
         return ((positives @ machine.direction)[:, None] < negatives @ machine.direction).mean()
 
     assert overlap(fit_binary(positives, negatives)) < 0.05 < overlap(fit_binary(positives, negatives, costs=(3.0,)))
+
+
+def test_machines_of_different_costs_score_on_one_scale():
+    positives, negatives = slanted_sides()
+    cheap, dear = fit_binary(positives, negatives, costs=(3.0,)), fit_binary(positives, negatives)
+
+    def gap(direction):
+        return np.median(positives @ direction) - np.median(negatives @ direction)
+
+    assert gap(unit(dear.direction)) < 0.8 * gap(cheap.direction)
+    assert gap(dear.direction) == pytest.approx(gap(cheap.direction), rel=0.1)
