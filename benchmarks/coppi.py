@@ -12,6 +12,7 @@ from benchmarks.data import photos
 from benchmarks.fisher_vectors import exact_embeddings
 from benchmarks.frame_memo import FrameMemo
 from benchmarks.memo import empty_store, memo_backend
+from benchmarks.parts import run_parts
 from benchmarks.report import print_table, save_plot
 from novelty_perception.api import Perception
 from novelty_perception.features.base import PHOTO_PATCHES, Background
@@ -153,8 +154,5 @@ def _plot_confusion(totals: Mapping[str, Outcomes]) -> None:
     save_plot(figure, 'coppi-confusion')
 
 
-PARTS = {part.__name__: part for part in (defaults, schemes, curve, trees)}
-
 if __name__ == '__main__':
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    run_parts(defaults, schemes, curve, trees)

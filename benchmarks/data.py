@@ -1,5 +1,6 @@
 """The benchmark data beside the checkout, its splits, and a cache for slow intermediate results."""
 
+import hashlib
 import json
 import os
 import pickle
@@ -28,6 +29,14 @@ def splits() -> dict[str, Any]:
 def photos(folder: str) -> list[Path]:
     """Every image under a folder of the data, sorted by name."""
     return sorted(path for path in (DATA / folder).rglob('*') if path.is_file())
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+def image_digest(image: NDArray[np.uint8], patches: int) -> str:
+    return digest(image.tobytes() + repr((image.shape, patches)).encode())
 
 
 def cached(name: str, compute: Callable[[], T]) -> T:

@@ -4,7 +4,6 @@ Each frame is read by a box head that never saw it. Train those first: `python -
 """
 
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,10 +18,11 @@ from benchmarks.find_metrics import SMALLEST_AREA, Hit, Hits, Scores
 from benchmarks.frame_memo import FrameMemo
 from benchmarks.held_out import LEFT_OUT_KINDS, head_file
 from benchmarks.memo import empty_store, memo_backend
+from benchmarks.parts import run_parts
 from benchmarks.peer import peer_hits, remembered_peer
 from benchmarks.report import print_table
 from novelty_perception.api import Perception
-from novelty_perception.boxes import iou
+from novelty_perception.boxes import iou, pixel_scale
 from novelty_perception.media.files import read_image
 from novelty_perception.results import Verdict
 from novelty_perception.scene import detector, second_opinion
@@ -147,15 +147,12 @@ def kinds() -> None:
         for frame in (frame for frame in frames() if frame.fold == 0):
             boxes, _ = backend().describe(image(frame), detector.PRESET_PATCHES['balanced'], 1).propose(50)
             counted = ~frame.crowd & (frame.areas >= SMALLEST_AREA)
-            met += list(iou(frame.boxes[counted], boxes * np.tile(image(frame).shape[1::-1], 2)).max(axis=1) >= 0.5)
+            met += list(iou(frame.boxes[counted], boxes * pixel_scale(image(frame).shape)).max(axis=1) >= 0.5)
             left_out += list(np.isin(frame.names[counted], LEFT_OUT_KINDS))
         rows.append((variant, float(np.compress(left_out, met).mean()),
                      float(np.compress(np.logical_not(left_out), met).mean())))
     print_table('Class-agnostic recall', ['Head', f'The {len(LEFT_OUT_KINDS)} kinds', 'Other kinds'], rows)
 
 
-PARTS = {part.__name__: part for part in (accuracy, sizes, kinds)}
-
 if __name__ == '__main__':
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    run_parts(accuracy, sizes, kinds)

@@ -1,6 +1,5 @@
 """The dinov2 back end with every answer kept on disk, so that benchmarks of detection share their backbone passes."""
 
-import hashlib
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -9,17 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.data import cached
+from benchmarks.data import cached, digest, image_digest
 from benchmarks.memo import memo_backend
 from novelty_perception.boxes import Boxes
 from novelty_perception.features.backbone import Backbone
 from novelty_perception.features.box_head import SHIPPED, BoxHead
 from novelty_perception.features.dinov2 import Dinov2
 from novelty_perception.features.weights import load_weights, weights_file
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
 
 
 class FrameMemo:
@@ -38,7 +33,7 @@ class FrameMemo:
         if self.head not in self._by_head:
             self._by_head[self.head] = Dinov2(self._backbone, BoxHead(self.head)), digest(self.head.read_bytes())
         backend, head = self._by_head[self.head]
-        key = f'{backend.model_id}-{head}/{digest(image.tobytes() + repr((image.shape, patches)).encode())}'
+        key = f'{backend.model_id}-{head}/{image_digest(image, patches)}'
         return _Remembered(key, lambda: backend.describe(image, patches, threads))
 
 

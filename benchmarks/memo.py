@@ -1,6 +1,5 @@
 """The product's own back end, with each image read only once. Accuracy benchmarks reuse photos many times over."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from unittest import mock
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.data import cached
+from benchmarks.data import cached, image_digest
 from novelty_perception import api
 from novelty_perception.boxes import WHOLE_IMAGE, Boxes
 from novelty_perception.features.base import Backend, Regions
@@ -46,8 +45,7 @@ class MemoBackend:
             features = self._backend.describe(image, patches, threads)
             return features.descriptors.astype(np.float16), features.regions(WHOLE_IMAGE)
 
-        digest = hashlib.sha256(image.tobytes() + repr((image.shape, patches)).encode()).hexdigest()[:24]
-        descriptors, whole = cached(f'{self._backend.model_id}/{digest}', read)
+        descriptors, whole = cached(f'{self._backend.model_id}/{image_digest(image, patches)}', read)
         return WholeImage(descriptors.astype(np.float32), whole)
 
 

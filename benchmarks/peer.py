@@ -8,10 +8,9 @@ import torch
 from numpy.typing import NDArray
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from benchmarks.data import CACHE, cached
+from benchmarks.data import CACHE, cached, digest
 from benchmarks.find_metrics import Hit
-from benchmarks.frame_memo import digest
-from novelty_perception.boxes import Boxes, suppress
+from novelty_perception.boxes import Boxes, pixel_scale, suppress
 from novelty_perception.features.runtime import CPU, OnnxModel
 from novelty_perception.scene.owl_vit import REVISION, OwlVit
 
@@ -23,13 +22,13 @@ def remembered_peer(image: NDArray[np.uint8], names: Sequence[str], threads: int
     return cached(f'owl-vit-{REVISION[:8]}/{key}', lambda: torch_peer()(image, names, threads))
 
 
-def peer_hits(boxes: Boxes, scores: NDArray[np.float32], names: Sequence[str], image: NDArray[np.uint8],
-              threshold: float = 1.0) -> list[Hit]:
+def peer_hits(boxes: Boxes, scores: NDArray[np.float32], names: Sequence[str],
+              image: NDArray[np.uint8]) -> list[Hit]:
     """Each name's boxes after suppression at IoU 0.5."""
-    pixels, hits = boxes * np.tile(image.shape[1::-1], 2), []
+    pixels, hits = boxes * pixel_scale(image.shape), []
     for name, own in zip(names, scores.T, strict=True):
         best = np.argsort(-own)[:60]
-        hits += [Hit(name, float(own[index]), pixels[index], own[index] >= threshold)
+        hits += [Hit(name, float(own[index]), pixels[index], known=False)
                  for index in best[suppress(boxes[best], own[best], 0.5, 20)]]
     return hits
 

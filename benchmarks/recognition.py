@@ -1,6 +1,5 @@
 """Recognition on `tanaka` and `incremental`, from few examples, and from examples that include false images."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 
 from benchmarks.data import DATA, photos, splits
 from benchmarks.memo import empty_store, memo_backend
+from benchmarks.parts import run_parts
 from benchmarks.report import print_table
 from novelty_perception.media.files import read_image
 from novelty_perception.results import Lesson
@@ -65,8 +65,5 @@ def false_images() -> None:
                 [(recognise('incremental')[0], recognition, float(1 - kept[~true].mean()), float(kept[true].mean()))])
 
 
-PARTS = {part.__name__: part for part in (plain, few_examples, false_images)}
-
 if __name__ == '__main__':
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    run_parts(plain, few_examples, false_images)

@@ -1,7 +1,6 @@
 """Time on an idle machine with two threads: `frames` beside OWL-ViT in the same run, `learning` and `scale`."""
 
 import json
-import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,6 +13,7 @@ from benchmarks import data
 from benchmarks.data import photos, splits
 from benchmarks.find import MODES, PEER, RESULTS, taught
 from benchmarks.memo import empty_store
+from benchmarks.parts import run_parts
 from benchmarks.peer import OnnxPeer, peer_hits, torch_peer
 from benchmarks.report import print_table, save_plot
 from novelty_perception.api import Perception
@@ -121,8 +121,5 @@ def scale() -> None:
                     ('30 photos to the first verdict', lessons), ('A frame', frame), ('Opening', opening.values()))])
 
 
-PARTS = {part.__name__: part for part in (frames, learning, scale)}
-
 if __name__ == '__main__':
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    run_parts(frames, learning, scale)

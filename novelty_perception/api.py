@@ -17,7 +17,7 @@ from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.features.base import ASSETS, PHOTO_PATCHES, Backend
 from novelty_perception.features.loading import load_backend
 from novelty_perception.learning.examples import ImageSource
-from novelty_perception.media.files import checked_image
+from novelty_perception.media.pixels import checked_image
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.recognizer import Recognizer

@@ -12,6 +12,16 @@ def areas(boxes: Boxes) -> NDArray[np.float32]:
     return (boxes[:, 2] - boxes[:, 0]).clip(0) * (boxes[:, 3] - boxes[:, 1]).clip(0)
 
 
+def pixel_scale(shape: tuple[int, ...]) -> NDArray[np.int_]:
+    """Width, height, width, height of an image of this shape: it takes a box from fractions to pixels."""
+    return np.tile(shape[1::-1], 2)
+
+
+def sides_in_pixels(boxes: Boxes, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """The geometric mean of each box's sides. The boxes are fractions of an image of this shape."""
+    return np.sqrt(areas(boxes) * shape[0] * shape[1])
+
+
 def intersections(first: Boxes, second: Boxes) -> NDArray[np.float32]:
     """Shared area of every pair, (len(first), len(second))."""
     width = np.minimum(first[:, 2, None], second[:, 2]) - np.maximum(first[:, 0, None], second[:, 0])

@@ -42,3 +42,12 @@ class Category:
     examples: tuple[Example, ...]  # empty in the starter set
     model_id: str  # the feature and background models that `arrays` belong to
     arrays: Mapping[str, NDArray[Any]]  # codebook, radii and embeddings, as numeric arrays
+
+    @property
+    def kept(self) -> int:
+        """How many of its examples it was learned from."""
+        return sum(example.dropped is None for example in self.examples)
+
+    @property
+    def dropped(self) -> int:
+        return len(self.examples) - self.kept

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from novelty_perception.api import Image, Perception
-from novelty_perception.media.files import checked_image
+from novelty_perception.boxes import pixel_scale
+from novelty_perception.media.pixels import checked_image
 from novelty_perception.progress import Progress
 from novelty_perception.results import Detection
 from novelty_perception.scene.detector import Effort
@@ -119,7 +120,7 @@ class Stream:
         assert look is not None
         sightings = look.result.result()
         boxes = np.array([one.box for one in sightings], np.float32).reshape(-1, 4)
-        boxes /= np.tile(look.glimpse.shape[1::-1], 2).astype(np.float32)
+        boxes /= pixel_scale(look.glimpse.shape).astype(np.float32)
         for motion in look.motions if sightings else ():
             boxes = motion.moved(boxes)
         look.motions.clear()

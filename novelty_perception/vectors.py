@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 Vectors = NDArray[np.float32]
+Scores = NDArray[np.float32]
 
 
 def unit(vectors: Vectors) -> Vectors:

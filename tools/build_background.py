@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ from novelty_perception.features.weights import load_weights, weights_file
 from novelty_perception.media.files import read_image
 
 Arrays = dict[str, NDArray[Any]]
+
+
+def save_asset(path: Path, arrays: Arrays) -> None:
+    path.write_bytes(safetensors.numpy.save(arrays))  # save_file would make it private to its owner
 
 
 def sampled(described: Iterable[Features], per_image: int, every: int) -> Arrays:
@@ -52,7 +57,7 @@ def build_dinov2() -> None:
     space = dinov2.TokenSpace(patches.mean(axis=0), np.mean(summaries, axis=0),
                               np.ascontiguousarray(whitening, np.float32))
     described = (dinov2.Dinov2Features(tokens, space, backbone, head, 2) for tokens in all_tokens)
-    safetensors.numpy.save_file(vars(space) | sampled(described, per_image=16, every=2), dinov2.BACKGROUND_FILE)
+    save_asset(dinov2.BACKGROUND_FILE, vars(space) | sampled(described, per_image=16, every=2))
 
 
 def fit_vocabulary(greys: Iterable[NDArray[np.uint8]], per_image: int) -> Vocabulary:
@@ -73,7 +78,7 @@ def build_sift() -> None:
     mean = np.mean([sketch(features.fisher_vector(WHOLE_IMAGE[0])) for features in uncentred], axis=0)
     described = (sift.SiftFeatures(grey, vocabulary, mean) for grey in tqdm(greys))
     arrays = vars(vocabulary) | {'mean_sketch': mean} | sampled(described, per_image=96, every=3)
-    sift.BACKGROUND_FILE.write_bytes(safetensors.numpy.save(arrays))  # save_file would make it private to its owner
+    save_asset(sift.BACKGROUND_FILE, arrays)
 
 
 BUILDERS = {'dinov2': build_dinov2, 'sift': build_sift}

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import safetensors.numpy
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.data import DATA, frames, photos
@@ -16,6 +15,7 @@ from novelty_perception.media.files import read_image
 from novelty_perception.progress import Progress
 from novelty_perception.scene import close_up
 from novelty_perception.settings import Settings
+from tools.build_background import save_asset
 
 _PER_FRAME = 3  # people, and as many other things
 _SMALLEST_AREA = 400  # pixels
@@ -96,8 +96,8 @@ def main() -> None:
                      np.mean([close_up.is_a_person(persons, crop.weights) for crop, persons in chances])))
     print_table('People, on unseen frames', ('Boxes', 'Number', 'Picture withheld', 'Left out'), rows)
     probe = _fit(crops, things)
-    safetensors.numpy.save_file({'direction': probe.coef_[0].astype(np.float32),
-                                 'bias': probe.intercept_.astype(np.float32)}, PEOPLE_FILE)
+    save_asset(PEOPLE_FILE, {'direction': probe.coef_[0].astype(np.float32),
+                             'bias': probe.intercept_.astype(np.float32)})
 
 
 if __name__ == '__main__':

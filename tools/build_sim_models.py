@@ -1,5 +1,6 @@
-"""Rebuild the simulated room's furniture and objects, in sim/models. The robot and the world are written by hand."""
+"""Rebuild the simulated room's furniture and objects, in sim/models. The robot and the world are edited as SDF."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +15,7 @@ Colour = tuple[float, float, float]
 Point = tuple[float, float, float]
 
 
-def _numbers(values) -> str:
+def _numbers(values: Sequence[float]) -> str:
     return ' '.join(f'{value:.4g}' for value in np.round(values, 4) + 0.0)
 
 

@@ -15,15 +15,15 @@ from novelty_perception.cli.command import SUCCESS, Command, Invocation
 from novelty_perception.cli.console import counted
 from novelty_perception.errors import ErrorCode, NoveltyError
 
-# Module: its pip package, and the oldest version known to work.
+# Module: its pip package and oldest version, as in requirements.txt, which is not installed.
 PACKAGES = {
-    'numpy': ('numpy', '1.24'), 'cv2': ('opencv-python-headless', '4.6'), 'scipy': ('scipy', '1.10'),
-    'sklearn': ('scikit-learn', '1.2'), 'threadpoolctl': ('threadpoolctl', '3.1'), 'yaml': ('PyYAML', '6.0'),
-    'PIL': ('pillow', '9.4'), 'pi_heif': ('pi-heif', '0.15'), 'pillow_avif': ('pillow-avif-plugin', '1.4'),
-    'requests': ('requests', '2.28'), 'icrawler': ('icrawler', '0.6.10'), 'onnx': ('onnx', '1.16'),
+    'numpy': ('numpy', '1.26'), 'cv2': ('opencv-python-headless', '4.6'), 'scipy': ('scipy', '1.11'),
+    'sklearn': ('scikit-learn', '1.4'), 'threadpoolctl': ('threadpoolctl', '3.1'), 'yaml': ('PyYAML', '6.0'),
+    'PIL': ('pillow', '10.2'), 'pi_heif': ('pi-heif', '0.15'), 'pillow_avif': ('pillow-avif-plugin', '1.4'),
+    'requests': ('requests', '2.31'), 'icrawler': ('icrawler', '0.6.10'), 'onnx': ('onnx', '1.16'),
     'onnxruntime': ('onnxruntime', '1.18'), 'safetensors': ('safetensors', '0.4'),
-    'huggingface_hub': ('huggingface_hub', '0.23'), 'tqdm': ('tqdm', '4.64'), 'rosbags': ('rosbags', '0.10'),
-    'skimage': ('scikit-image', '0.19'), 'urllib3': ('urllib3', '1.26'), 'lxml': ('lxml', '4.9'),
+    'huggingface_hub': ('huggingface_hub', '0.23'), 'tqdm': ('tqdm', '4.66'), 'rosbags': ('rosbags', '0.10'),
+    'skimage': ('scikit-image', '0.22'), 'urllib3': ('urllib3', '1.26'), 'lxml': ('lxml', '4.9'),
 }
 
 # A change of encoding goes through cv_bridge's compiled part, which is what NumPy 2 breaks.

@@ -34,7 +34,7 @@ def _list(call: Invocation) -> int:
                          '`novelty import starter`.')
         return SUCCESS
     heading, *lines = table([('CATEGORY', 'PARENT', 'IMAGES', 'ALIASES'), *(
-        (category.name, category.parent or '-', str(_kept(category) or '-'), ', '.join(category.aliases))
+        (category.name, category.parent or '-', str(category.kept or '-'), ', '.join(category.aliases))
         for category in categories)])
     call.console.say(heading)
     for category, line in zip(categories, lines, strict=True):
@@ -77,13 +77,9 @@ def _undo(call: Invocation) -> int:
     return SUCCESS
 
 
-def _kept(category: Category) -> int:
-    return sum(example.dropped is None for example in category.examples)
-
-
 def _summary(category: Category) -> Record:
     return {'category': category.name, 'parent': category.parent, 'aliases': category.aliases,
-            'kept': _kept(category), 'dropped': len(category.examples) - _kept(category)}
+            'kept': category.kept, 'dropped': category.dropped}
 
 
 def _describe_example(number: int, example: Example) -> list[str]:

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.features.dinov2_graph import DIM, MEMORY, PATCH, Weights, build_backbone, build_region_model
+from novelty_perception.features.base import PATCH
+from novelty_perception.features.dinov2_graph import DIM, MEMORY, Weights, build_backbone, build_region_model
 from novelty_perception.features.runtime import CPU, OnnxModel
 
 _TRAINED_GRID = 37

@@ -14,7 +14,9 @@ from novelty_perception.boxes import Boxes
 from novelty_perception.vectors import Vectors
 
 ASSETS = Path(__file__).parents[1] / 'assets'
+PATCH = 14  # pixels on a side
 PHOTO_PATCHES = 256  # the detail at which examples and whole images are read
+SAME_VIEW = 0.93  # the cosine from which two embeddings show nothing different
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Backend(Protocol):
         """The usual cosine between the embeddings of two photos of one category: the prior when examples are few."""
 
     def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> Features:
-        """Read a BGR image (H, W, 3), scaled to the area of about `patches` squares of 14 pixels."""
+        """Read a BGR image (H, W, 3), scaled to the area of about `patches` patches."""
 
 
 def load_asset(path: Path) -> tuple[Mapping[str, NDArray[Any]], str]:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from novelty_perception.features.base import PATCH
 from novelty_perception.features.graph_builder import MICROSOFT, GraphBuilder
 
 Weights = Mapping[str, NDArray[np.float32]]
 
-DIM, HEADS, BLOCKS, PATCH = 384, 6, 12, 14
+DIM, HEADS, BLOCKS = 384, 6, 12
 DETAIL_BLOCKS = (4, 8)  # the box head also reads the tokens after these blocks, which keep more of the edges
 REGION_BLOCK = 8  # from here on, a region's class token sees only its region
 MEMORY = tuple(f'{part}{index}' for index in range(REGION_BLOCK, BLOCKS) for part in ('keys', 'values'))

@@ -26,13 +26,13 @@ class GraphBuilder:
         self._nodes.append(helper.make_node(kind, [self._named(x) for x in inputs], [name], **attributes))
         return name
 
-    def linear(self, x: str, weight: NDArray[np.float32], bias: NDArray[np.float32], name: str = '') -> str:
+    def linear(self, x: str, weight: NDArray[np.float32], bias: NDArray[np.float32]) -> str:
         """x @ weight + bias, with `weight` (inputs, outputs); in int8 if the graph is quantized."""
         if not self._quantized:
-            return self.op('Add', self.op('MatMul', x, weight), bias, name=name)
+            return self.op('Add', self.op('MatMul', x, weight), bias)
         scale = np.maximum(np.abs(weight).max(axis=0), 1e-12) / WEIGHT_LEVELS
         levels = np.rint(weight / scale).astype(np.int8)
-        return self.op('DynamicQuantizeMatMul', x, levels, scale, '', bias, name=name, domain=MICROSOFT)
+        return self.op('DynamicQuantizeMatMul', x, levels, scale, '', bias, domain=MICROSOFT)
 
     def serialized(self, inputs: Shapes, outputs: Shapes) -> bytes:
         """The finished model. All inputs and outputs are float32."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes
-from novelty_perception.features.base import ASSETS, Background, Regions, load_asset
+from novelty_perception.features.base import ASSETS, PATCH, Background, Regions, load_asset
 from novelty_perception.features.edge_windows import edge_windows
 from novelty_perception.features.fisher import SKETCH_LENGTH, FisherEncoder, Vocabulary, sketch
 from novelty_perception.features.phow import phow
@@ -16,7 +16,6 @@ from novelty_perception.vectors import Vectors, unit
 
 BACKGROUND_FILE = ASSETS / 'background_sift.safetensors'
 _POOLING_VERSION = 1  # raise it with any change to how descriptors or embeddings are computed
-_PATCH_AREA = 14 * 14
 _SHORTEST_SIDE = 32  # pixels: the largest PHOW descriptor
 _PIXELS_PER_KEYPOINT = 98  # at the densest
 _LEAST_CONTRAST = 0.02  # half of OpenCV's default, which leaves plain objects with a handful of keypoints
@@ -96,7 +95,7 @@ class SiftFeatures:
 
 def scaled_grey(image: NDArray[np.uint8], patches: int) -> NDArray[np.uint8]:
     """A BGR image in grey, with the area of about `patches` squares of 14 pixels. A thin strip is widened."""
-    area = patches * _PATCH_AREA
+    area = patches * PATCH**2
     scale = np.sqrt(area / (image.shape[0] * image.shape[1]))
     size = [max(_SHORTEST_SIDE, min(round(side * scale), area // _SHORTEST_SIDE)) for side in image.shape[1::-1]]
     return np.asarray(cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), size,

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.category import Example
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.media.files import checked_image, decode_image, image_paths, read_image
+from novelty_perception.media.files import decode_image, read_image
+from novelty_perception.media.folders import image_paths
+from novelty_perception.media.pixels import checked_image, small_jpeg
 from novelty_perception.progress import Progress
 from novelty_perception.settings import WebSettings
 
@@ -64,7 +65,4 @@ def web_pictures(query: str, settings: WebSettings, progress: Progress) -> tuple
 
 
 def _picture(image: NDArray[np.uint8], example: Example) -> Picture:
-    scale = min(1, PICTURE_SIDE / max(image.shape[:2]))
-    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
-    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    return Picture(example, cv2.imencode('.jpg', small, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes())
+    return Picture(example, small_jpeg(image, PICTURE_SIDE))

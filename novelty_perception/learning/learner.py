@@ -84,8 +84,8 @@ class Learner:
             self._progress.step('describing', done, len(unread))
         return [self._read[picture.jpeg] for picture in pictures]
 
-    def _look(self, image: NDArray[np.uint8], patches: int = PHOTO_PATCHES) -> tuple[Sample, Vectors]:
-        features = self._backend.describe(image, patches, self._threads)
+    def _look(self, image: NDArray[np.uint8]) -> tuple[Sample, Vectors]:
+        features = self._backend.describe(image, PHOTO_PATCHES, self._threads)
         whole = features.regions(WHOLE_IMAGE)
         return Sample(features.descriptors, whole.weights[0]), whole.embeddings[0]
 

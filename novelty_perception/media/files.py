@@ -2,7 +2,6 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +10,12 @@ import pillow_avif  # noqa: F401 - importing it registers AVIF with Pillow
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, UnidentifiedImageError
 
-from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.media.pixels import MAX_PIXELS, invalid_image
 
 pi_heif.register_heif_opener()
 
-MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 256 * 2**20
 NEUTRAL_GROUND = (128, 128, 128)  # black and white things both stay visible on it
-IMAGE_SUFFIXES = frozenset({
-    '.avif', '.bmp', '.gif', '.heic', '.heif', '.jfif', '.jpe', '.jpeg', '.jpg', '.pbm', '.pgm', '.png', '.pnm',
-    '.ppm', '.tif', '.tiff', '.webp'})
 
 # Pillow knows many more, and hands some of them to outside programs.
 _FORMATS = ('JPEG', 'PNG', 'WEBP', 'GIF', 'BMP', 'TIFF', 'PPM', 'AVIF', 'HEIF')
@@ -44,59 +39,27 @@ def read_image(path: Path | str, *, long_side: int | None = None) -> NDArray[np.
             too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
             data = b'' if too_large else file.read(MAX_FILE_BYTES)
     except OSError as error:
-        raise _invalid(f'{subject} cannot be read: {error.strerror}.') from error
+        raise invalid_image(f'{subject} cannot be read: {error.strerror}.') from error
     if too_large:
-        raise _invalid(f'{subject} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.')
+        raise invalid_image(f'{subject} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.')
     return _decode(data, subject, MAX_PIXELS, long_side)
-
-
-def image_paths(paths: Iterable[Path | str]) -> list[Path]:
-    """Each named file, and the images under each named folder in sorted order; none twice.
-
-    Hidden files, hidden folders and other kinds of file are passed over inside a folder. A missing path, or a
-    folder with no image, raises INVALID_ARGUMENT.
-    """
-    found: dict[str, Path] = {}
-    for path in map(Path, paths):
-        try:
-            path.stat()
-            files = sorted(_images_under(path, set())) if path.is_dir() else [path]
-        except OSError as error:
-            raise NoveltyError(
-                ErrorCode.INVALID_ARGUMENT, f'{error.filename} cannot be read: {error.strerror}.') from error
-        if not files:
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The folder {path} holds no image.')
-        for file in files:
-            found.setdefault(os.path.realpath(file), file)
-    return list(found.values())
-
-
-def _images_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    visited.add(folder.resolve())  # links may form a loop
-    for entry in sorted(folder.iterdir()):
-        if entry.name.startswith('.') or entry.name == 'lost+found':
-            continue
-        if entry.is_dir():
-            if entry.resolve() not in visited:
-                yield from _images_under(entry, visited)
-        elif entry.suffix.lower() in IMAGE_SUFFIXES and entry.is_file():
-            yield entry
 
 
 def _decode(data: bytes, subject: str, max_pixels: int, long_side: int | None) -> NDArray[np.uint8]:
     if not data:
-        raise _invalid(f'{subject} is empty.')
+        raise invalid_image(f'{subject} is empty.')
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             if image.width * image.height > max_pixels:
                 raise Image.DecompressionBombError
             return _pixels(image, long_side)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise _invalid(f'{subject} has more than the limit of {max_pixels:,} pixels.') from error
+        raise invalid_image(f'{subject} has more than the limit of {max_pixels:,} pixels.') from error
     except UnidentifiedImageError as error:
-        raise _invalid(f'{subject} is not a JPEG, PNG, WebP, GIF, BMP, TIFF, PNM, AVIF or HEIC picture.') from error
+        raise invalid_image(
+            f'{subject} is not a JPEG, PNG, WebP, GIF, BMP, TIFF, PNM, AVIF or HEIC picture.') from error
     except Exception as error:  # each decoder has its own ways to fail on damaged data
-        raise _invalid(f'{subject} is damaged or cut off.') from error
+        raise invalid_image(f'{subject} is damaged or cut off.') from error
 
 
 def _pixels(source: Image.Image, long_side: int | None) -> NDArray[np.uint8]:
@@ -145,18 +108,3 @@ def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
             converted = None  # viewers, too, ignore a profile that is broken or meant for another colour space
         image = converted or image
     return image.convert('RGB')
-
-
-def _invalid(message: str) -> NoveltyError:
-    return NoveltyError(ErrorCode.INVALID_IMAGE, message)
-
-
-def checked_image(image: object) -> NDArray[np.uint8]:
-    """`image` if it is what the library works on: uint8 BGR (H, W, 3), within the limit. Raises INVALID_IMAGE."""
-    if not isinstance(image, np.ndarray):
-        raise _invalid(f'An image must be a NumPy array, not {type(image).__name__}.')
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
-        raise _invalid(f'An image must be uint8 BGR of shape (height, width, 3), not {image.dtype} {image.shape}.')
-    if image.size > 3 * MAX_PIXELS:
-        raise _invalid(f'The image has more than the limit of {MAX_PIXELS:,} pixels.')
-    return image

@@ -10,12 +10,9 @@ Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
 def font_for(text: str, size: int, *, bold: bool = False) -> tuple[Font, str]:
-    """A font of `size` pixels, and `text` as far as that font can be given it."""
+    """A font of `size` pixels, and `text` without its control characters."""
     font = _font(frozenset(char for char in text if not char.isascii()), size, bold)
-    text = ''.join(char if char.isprintable() else ' ' for char in text)
-    if not isinstance(font, ImageFont.FreeTypeFont):
-        text = text.encode('latin-1', 'replace').decode('latin-1')  # the bitmap font refuses anything else
-    return font, text
+    return font, ''.join(char if char.isprintable() else ' ' for char in text)
 
 
 @lru_cache(maxsize=256)
@@ -24,11 +21,7 @@ def _font(characters: frozenset[str], size: int, bold: bool) -> Font:
         file, index = _font_file(characters, bold)
         return ImageFont.truetype(file, size, index)
     except (OSError, ValueError, subprocess.SubprocessError):
-        pass  # a bare container has no font at all
-    try:
-        return ImageFont.load_default(size)
-    except TypeError:  # before Pillow 10.1 the built-in font has one size
-        return ImageFont.load_default()
+        return ImageFont.load_default(size)  # a bare container has no font at all
 
 
 @lru_cache(maxsize=256)

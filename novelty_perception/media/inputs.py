@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Protocol
 
 from novelty_perception.errors import NoveltyError
-from novelty_perception.media.files import image_paths, read_image
+from novelty_perception.media.files import read_image
+from novelty_perception.media.folders import image_paths
 from novelty_perception.media.frame import Frame
 from novelty_perception.media.videos import VIDEO_SUFFIXES, Video
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.media.pixels import invalid_image
 from novelty_perception.media.ros_images import check_size, packed_samples, raw_samples
 
 _SAMPLE_TYPES = {'16UC1': 'u2', 'mono16': 'u2', '32FC1': 'f4'}  # millimetres, or metres
@@ -23,7 +23,7 @@ def decode_depth_message(message: Any) -> NDArray[np.float32]:
     data = np.frombuffer(message.data, np.uint8)
     encoding = message.format.partition(';')[0] if hasattr(message, 'format') else message.encoding
     if encoding not in _SAMPLE_TYPES:
-        raise _invalid(f'The encoding {encoding!r} is not depth; use 16UC1 millimetres or 32FC1 metres.')
+        raise invalid_image(f'The encoding {encoding!r} is not depth; use 16UC1 millimetres or 32FC1 metres.')
     if not hasattr(message, 'format'):
         samples = raw_samples(message, data, _SAMPLE_TYPES[encoding], 1)[..., 0]
     elif 'compressedDepth' in message.format:
@@ -37,7 +37,7 @@ def decode_depth_message(message: Any) -> NDArray[np.float32]:
 
 def _compressed_depth(description: str, data: NDArray[np.uint8], *, inverse: bool) -> NDArray[Any]:
     if data.size < _PREAMBLE.size + _RVL_SIZE.size:
-        raise _invalid('The compressed depth image is cut short.')
+        raise invalid_image('The compressed depth image is cut short.')
     _, a, b = _PREAMBLE.unpack_from(data.data)
     body = data[_PREAMBLE.size:]
     values = _rvl(body) if description.endswith('rvl') else _sixteen_bits(description, body)
@@ -50,7 +50,7 @@ def _compressed_depth(description: str, data: NDArray[np.uint8], *, inverse: boo
 def _sixteen_bits(description: str, data: NDArray[np.uint8]) -> NDArray[np.uint16]:
     samples = packed_samples(description, data)
     if samples.dtype != np.uint16 or samples.ndim != 2:
-        raise _invalid(f'The format {description!r} has lost the depth; use the compressedDepth transport.')
+        raise invalid_image(f'The format {description!r} has lost the depth; use the compressedDepth transport.')
     return samples
 
 
@@ -67,7 +67,7 @@ def _rvl(data: NDArray[np.uint8]) -> NDArray[np.uint16]:
         counts_at += [position, position + 1]
         position, pixels = position + 2 + readings, pixels + zeros + readings
     if pixels != width * height or position > len(numbers):
-        raise _invalid('The RVL depth image is damaged or cut short.')
+        raise invalid_image('The RVL depth image is damaged or cut short.')
     steps = np.delete(numbers[:position], counts_at)
     image = np.zeros(pixels, np.uint16)
     image[np.repeat(np.arange(len(runs)) % 2 == 1, runs)] = np.cumsum((steps >> 1) ^ -(steps & 1))
@@ -84,7 +84,3 @@ def _nibble_numbers(words: NDArray[np.uint32]) -> NDArray[np.int64]:
     starts = np.r_[0, ends[:-1] + 1]
     rank = np.arange(ends[-1] + 1) - np.repeat(starts, ends - starts + 1)
     return np.add.reduceat((nibbles[:len(rank)] & 7).astype(np.int64) << 3 * rank.clip(max=10), starts)
-
-
-def _invalid(message: str) -> NoveltyError:
-    return NoveltyError(ErrorCode.INVALID_IMAGE, message)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.media.pixels import invalid_image
 
 MAX_FRAME_PIXELS = 40_000_000  # an 8K frame has 33 million
 
@@ -42,11 +42,11 @@ def decode_image_message(message: Any) -> NDArray[np.uint8]:
     """
     data = np.frombuffer(message.data, np.uint8)
     if not data.size:
-        raise _invalid('The image is empty.')
+        raise invalid_image('The image is empty.')
     try:
         return _decode_compressed(message.format, data) if hasattr(message, 'format') else _decode_raw(message, data)
     except cv2.error as error:
-        raise _invalid(f'OpenCV cannot convert the image ({error.err}).') from error
+        raise invalid_image(f'OpenCV cannot convert the image ({error.err}).') from error
 
 
 def raw_samples(message: Any, data: NDArray[np.uint8], sample_type: str, channels: int) -> NDArray[Any]:
@@ -60,12 +60,12 @@ def raw_samples(message: Any, data: NDArray[np.uint8], sample_type: str, channel
 
 def packed_samples(description: str, data: NDArray[np.uint8]) -> NDArray[Any]:
     """A JPEG, PNG or TIFF as it is stored, in 8 or 16 bits."""
-    damaged = _invalid(f'The compressed image (format {description!r}) is not a whole JPEG, PNG or TIFF.')
+    damaged = invalid_image(f'The compressed image (format {description!r}) is not a whole JPEG, PNG or TIFF.')
     try:
         # Only the header is read here, so a small message cannot claim gigabytes.
         check_size(*Image.open(io.BytesIO(data.tobytes()), formats=('JPEG', 'PNG', 'TIFF')).size)
     except Image.DecompressionBombError as error:
-        raise _invalid(f'The image has more than the limit of {MAX_FRAME_PIXELS:,} pixels.') from error
+        raise invalid_image(f'The image has more than the limit of {MAX_FRAME_PIXELS:,} pixels.') from error
     except (OSError, ValueError) as error:
         raise damaged from error
     samples = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
@@ -80,11 +80,11 @@ def _decode_raw(message: Any, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
     if encoding in _INTERLEAVED:
         size, channels, conversion = _INTERLEAVED[encoding]
         if channels == 2 and width % 2:
-            raise _invalid(f'A {encoding} image needs an even width, not {width}.')
+            raise invalid_image(f'A {encoding} image needs an even width, not {width}.')
         return _to_bgr(raw_samples(message, data, f'u{size}', channels), conversion)
     if encoding in _HALF_CHROMA:
         if width % 2 or height % 2:
-            raise _invalid(f'An {encoding} image needs an even size, not {width} x {height}.')
+            raise invalid_image(f'An {encoding} image needs an even size, not {width} x {height}.')
         return _to_bgr(_rows(data, height * 3 // 2, step, width), _HALF_CHROMA[encoding])
     if encoding == 'nv24':
         luma = _rows(data, height, step, width)
@@ -93,14 +93,14 @@ def _decode_raw(message: Any, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
         pairs = np.dstack([luma, chroma[..., 0], luma, chroma[..., 1]]).reshape(height, 2 * width, 2)
         return _to_bgr(pairs, cv2.COLOR_YUV2BGR_YUY2)[:, ::2].copy()
     if encoding in _DEPTH:
-        raise _invalid(f'The encoding {encoding} holds depth, not a colour or grey picture.')
-    raise _invalid(f'The encoding {encoding!r} is not supported; use RGB, BGR, mono, YUV or Bayer.')
+        raise invalid_image(f'The encoding {encoding} holds depth, not a colour or grey picture.')
+    raise invalid_image(f'The encoding {encoding!r} is not supported; use RGB, BGR, mono, YUV or Bayer.')
 
 
 def _decode_compressed(description: str, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """`description` is `ORIGINAL; CODEC compressed STORED`, or just a codec."""
     if 'compressedDepth' in description:
-        raise _invalid(f'The format {description!r} holds depth, not a colour or grey picture.')
+        raise invalid_image(f'The format {description!r} holds depth, not a colour or grey picture.')
     samples = packed_samples(description, data)
     if samples.ndim == 2:
         original = description.partition(';')[0].rstrip('0123456789')
@@ -113,9 +113,9 @@ def _decode_compressed(description: str, data: NDArray[np.uint8]) -> NDArray[np.
 def _rows(data: NDArray[np.uint8], count: int, step: int, used: int) -> NDArray[np.uint8]:
     """The first `used` bytes of each of `count` rows that lie `step` bytes apart: (count, used)."""
     if step < used:
-        raise _invalid(f"The image's step is {step} bytes, but its width and encoding need {used}.")
+        raise invalid_image(f"The image's step is {step} bytes, but its width and encoding need {used}.")
     if data.size < count * step:
-        raise _invalid(f"The image's data is cut short by {count * step - data.size} bytes.")
+        raise invalid_image(f"The image's data is cut short by {count * step - data.size} bytes.")
     return np.ascontiguousarray(data[:count * step].reshape(count, step)[:, :used])
 
 
@@ -130,10 +130,6 @@ def _to_bgr(samples: NDArray[Any], conversion: int | None) -> NDArray[np.uint8]:
 
 def check_size(width: int, height: int) -> None:
     if not width or not height:
-        raise _invalid(f'The image is empty ({width} x {height} pixels).')
+        raise invalid_image(f'The image is empty ({width} x {height} pixels).')
     if width * height > MAX_FRAME_PIXELS:
-        raise _invalid(f'The image is {width} x {height}, more than the limit of {MAX_FRAME_PIXELS:,} pixels.')
-
-
-def _invalid(message: str) -> NoveltyError:
-    return NoveltyError(ErrorCode.INVALID_IMAGE, message)
+        raise invalid_image(f'The image is {width} x {height}, more than the limit of {MAX_FRAME_PIXELS:,} pixels.')

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from novelty_perception.boxes import Boxes, areas, iou
+from novelty_perception.boxes import Boxes, areas, iou, pixel_scale
 from novelty_perception.memory import matching
 from novelty_perception.memory.things import FADED, SHARP, Thing
 from novelty_perception.results import Detection, Verdict
@@ -123,6 +123,6 @@ class Snapshot:
                     and cv2.absdiff(self._thumbnail, self._read(image)).max() <= _UNCHANGED)
 
     def _read(self, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        corners = self._box * np.tile(image.shape[1::-1], 2)
+        corners = self._box * pixel_scale(image.shape)
         (x0, y0), (x1, y1) = np.floor(corners[:2]).astype(int), np.ceil(corners[2:]).astype(int)
         return np.asarray(cv2.resize(image[y0:y1, x0:x1], _THUMBNAIL, interpolation=cv2.INTER_AREA), np.uint8)

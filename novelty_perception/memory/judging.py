@@ -7,10 +7,9 @@ import numpy as np
 
 from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.names import name_key
-from novelty_perception.recognition.recognizer import CODEBOOK_VETO, MARGIN_TO_LOGIT, Recognizer
-from novelty_perception.scene.candidates import Scores
+from novelty_perception.recognition.recognizer import CODEBOOK_VETO, Recognizer, confidence
 from novelty_perception.scene.verdicts import allowance, scaled_threshold
-from novelty_perception.vectors import Vectors, squash, unit
+from novelty_perception.vectors import Scores, Vectors, unit
 
 # Strength is evidence times objectness. That counts for more here than in a frame, because a closer look gives a whole
 # object a high one, and a piece of furniture that merely resembles it a low one.
@@ -62,11 +61,11 @@ class Judge:
         column = int((weights @ children.likeness).argmax()) if given is None else given
         member, evidence = recognizer.members[column], children.evidence[:, column]
         strength = evidence * [view.objectness for view in thing.views]
-        margin = weights @ strength - scaled_threshold(THRESHOLD, recognizer.scheme.sensitivity)
+        margin = float(weights @ strength) - scaled_threshold(THRESHOLD, recognizer.scheme.sensitivity)
         if given is not None or (margin >= _ALONE * (thing.looks < 2)
                                  and _accepts(recognizer, column, thing.views, children.margin[:, column], weights)
                                  and not self.denies(thing, name_key(member.name))):
-            score = 1.0 if given is not None else float(squash(np.asarray(MARGIN_TO_LOGIT * margin)))
+            score = 1.0 if given is not None else confidence(margin)
             return Judgement(member.name, member.parent, score, thing.views[int((weights * strength).argmax())])
         inside = weights @ parents.margin >= 0
         if inside.any():

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from novelty_perception.features.base import SAME_VIEW
 from novelty_perception.space.observation import Extent, Vector
 from novelty_perception.space.poses import Pose
 from novelty_perception.vectors import Vectors, unit
@@ -16,7 +17,6 @@ from novelty_perception.vectors import Vectors, unit
 MOST_VIEWS = 6
 SHARP = 70.0  # pixels of a box's side, from which a nearer view shows nothing new
 FADED, GONE = 2, 5  # misses in a row after which a thing is no answer, and after which it is deleted
-_SAME_VIEW = 0.93  # cosine
 _OLD_PLACE = 0.7  # what earlier measurements of a position are still worth after a new one
 
 
@@ -87,7 +87,7 @@ class Thing:
         views.sort(key=lambda each: -each.quality * (1 if each.has_picture else 0.6))
         embeddings = np.array([each.embedding for each in views])
         repeats = np.tril(embeddings @ embeddings.T, -1).max(axis=1)  # the likeness to a better view
-        if repeats.max() >= _SAME_VIEW:
+        if repeats.max() >= SAME_VIEW:
             del views[int(repeats.argmax())]
         elif len(views) > MOST_VIEWS:
             del views[int(np.argmin([each.quality**2 for each in views] * (1 - repeats)))]

@@ -8,11 +8,9 @@ parent accepts what stands well out of the background. Only training data is use
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from novelty_perception.recognition.machine import Machine
-
-Scores = NDArray[np.float32]
+from novelty_perception.vectors import Scores
 
 # A child gives up a share of its own held-out examples. Known siblings stand in for new ones: the nearer they come
 # (as evidence, 1 being a typical example), the more it gives up.

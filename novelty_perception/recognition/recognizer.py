@@ -13,8 +13,13 @@ from novelty_perception.results import Classification, Verdict
 from novelty_perception.vectors import Vectors, squash
 
 CODEBOOK_VETO = 0.2  # evidence below which a codebook overrules its child's SVM
-MARGIN_TO_LOGIT = 8.0
+_MARGIN_TO_LOGIT = 8.0
 _RIVALRY = 0.1  # a category whose likeness trails the best by this much gets 1/e of its score
+
+
+def confidence(margin: float) -> float:
+    """A margin, in units of evidence, as a score from 0 to 1 with 0.5 at the boundary."""
+    return float(squash(np.asarray(_MARGIN_TO_LOGIT * margin)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +81,8 @@ class Recognizer:
             margin = np.minimum(margin, self.codebook_evidence(descriptors, whole.weights, child) - CODEBOOK_VETO)
         prediction = self.decide(parents, child, margin >= 0)
         verdict, category, parent = self.names(prediction, 0)
-        known = min(float(squash(MARGIN_TO_LOGIT * margin)[0]), 1 if category else 0.499)
-        inside = float(squash(MARGIN_TO_LOGIT * parents.margin[0, prediction.parent])[0])
+        known = min(confidence(margin[0]), 1 if category else 0.499)
+        inside = confidence(parents.margin[0, prediction.parent[0]])
         score = {Verdict.KNOWN: known, Verdict.UNKNOWN: min(inside, 1 - known),
                  Verdict.BACKGROUND: 1 - max(inside, known)}[verdict]
         scores = known * np.exp((children.likeness[0] - children.likeness.max()) / _RIVALRY)

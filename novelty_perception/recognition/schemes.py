@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.features.base import Background
+from novelty_perception.features.base import SAME_VIEW, Background
 from novelty_perception.recognition import calibration
 from novelty_perception.recognition.calibration import Scale
 from novelty_perception.recognition.machine import fit_binary, fit_one_class
@@ -19,7 +19,6 @@ from novelty_perception.vectors import Vectors, spread_evenly, unit
 _NEAREST_SIBLINGS = 12
 _NEAREST_STRANGERS = 6
 _MOST_ROWS = 360  # for each side of an SVM, besides the background
-_SAME_VIEW = 0.93  # cosine
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ class Child:
     @cached_property
     def distinct(self) -> float:
         """How many different views the examples amount to: a burst of one scene is worth one photo."""
-        return float((1 / ((self.embeddings @ self.embeddings.T > _SAME_VIEW).sum(axis=1).clip(1))).sum())
+        return float((1 / ((self.embeddings @ self.embeddings.T > SAME_VIEW).sum(axis=1).clip(1))).sum())
 
 
 @dataclass(frozen=True)

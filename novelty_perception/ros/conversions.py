@@ -78,9 +78,8 @@ def image_message(image: NDArray[np.uint8], header: Header) -> Image:
 
 
 def category_message(category: Category) -> CategoryInfo:
-    kept = sum(example.dropped is None for example in category.examples)
     return CategoryInfo(name=category.name, parent=category.parent or '', aliases=list(category.aliases),
-                        kept=kept, dropped=len(category.examples) - kept)
+                        kept=category.kept, dropped=category.dropped)
 
 
 def box_message(box: Box) -> BoundingBox2D:

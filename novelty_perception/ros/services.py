@@ -28,7 +28,6 @@ from novelty_perception.srv import (
 )
 
 MAX_QUESTIONS = 16
-_MODES = (Learn.Request.NEW, Learn.Request.ADD, Learn.Request.REPLACE)
 
 
 class Services:
@@ -57,8 +56,6 @@ class Services:
 
     def _learn(self, activation: Activation, request: Learn.Request) -> Learn.Response:
         mode = request.mode or Learn.Request.NEW
-        if mode not in _MODES:
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The mode must be new, add or replace, not {mode!r}.')
         examples: list[ImageSource] = [_absolute_path(path) for path in request.paths]
         examples += map(decode_image_message, request.images)
         lesson, report = self._lessons.give(request.name, lambda progress: activation.perception.learn(

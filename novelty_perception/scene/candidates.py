@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, intersections, iou, suppress
 from novelty_perception.features.base import Features
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.recognition.schemes import Level
-
-Scores = NDArray[np.float32]
+from novelty_perception.vectors import Scores
 
 _SAME_BOX = 0.55  # IoU from which two looks are taken to mean one box
 _RESOLVED = (1.0, 4.0)  # a box's side in patches: from where a look may miss it to where it has its full say

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import Boxes, iou
+from novelty_perception.boxes import Boxes, iou, pixel_scale
 from novelty_perception.features.base import PHOTO_PATCHES, Backend
 from novelty_perception.vectors import Vectors
 
@@ -34,7 +34,7 @@ class CloseUp:
 
 def look_closer(image: NDArray[np.uint8], box: Boxes, backend: Backend, threads: int) -> CloseUp | None:
     """The thing at about `box` (4,), in fractions of the frame; None if there is none."""
-    size = np.tile(image.shape[1::-1], 2)
+    size = pixel_scale(image.shape)
     window = window_around(box * size, image)
     start, side = np.tile(window[:2], 2), np.tile(window[2:] - window[:2], 2)
     features = backend.describe(cut(image, window), PHOTO_PATCHES, threads)
@@ -60,7 +60,7 @@ def look_closer(image: NDArray[np.uint8], box: Boxes, backend: Backend, threads:
 def window_around(pixels: NDArray[np.floating], image: NDArray[np.uint8]) -> NDArray[np.int_]:
     half = max(_CONTEXT * (pixels[2:] - pixels[:2]).max(), _SMALLEST_WINDOW) / 2
     middle = ((pixels[:2] + pixels[2:]) / 2).clip(0, image.shape[1::-1])
-    return np.r_[middle - half, middle + half].round().clip(0, np.tile(image.shape[1::-1], 2)).astype(int)
+    return np.r_[middle - half, middle + half].round().clip(0, pixel_scale(image.shape)).astype(int)
 
 
 def picture_around(pixels: NDArray[np.floating], window: NDArray[np.int_]) -> NDArray[np.int_]:

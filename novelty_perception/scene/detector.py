@@ -7,16 +7,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, iou
+from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, iou, pixel_scale
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.features.base import PHOTO_PATCHES, Backend
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.results import Box, Detection
 from novelty_perception.scene import second_opinion, windows
-from novelty_perception.scene.candidates import Candidates, Look, Scores, examine, fuse, joined
+from novelty_perception.scene.candidates import Candidates, Look, examine, fuse, joined
 from novelty_perception.scene.verdicts import Verdicts, scaled_threshold, strengths
 from novelty_perception.settings import Settings
+from novelty_perception.vectors import Scores
 
 Effort = Literal['glance', 'tiles', 'careful']
 
@@ -67,7 +68,7 @@ class Detector:
         pixels = np.array(proposals, np.float32)
         if pixels.shape[1:] != (4,) or not np.isfinite(pixels).all() or (pixels[:, 2:] < pixels[:, :2]).any():
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'A proposal must be four finite numbers x0, y0, x1, y1.')
-        boxes = (pixels / np.tile(_size(image), 2).astype(np.float32)).clip(0, 1)
+        boxes = (pixels / pixel_scale(image.shape).astype(np.float32)).clip(0, 1)
         features = self._backend.describe(image, self._patches, self._threads)
         own, objectness = features.propose(_BOXES)
         found = examine(features, boxes, (iou(boxes, own) * objectness).max(axis=1, initial=0), self._recognizer)
@@ -84,7 +85,7 @@ class Detector:
         return self._looks(image, places, PHOTO_PATCHES, progress)
 
     def _looks(self, image: NDArray[np.uint8], places: Boxes, patches: int, progress: Progress) -> list[Look]:
-        looks, size = [], np.tile(_size(image), 2)
+        looks, size = [], pixel_scale(image.shape)
         for done, place in enumerate(places):
             progress.step('looking closer', done, len(places))
             corners = np.r_[np.floor(place * size)[:2], np.ceil(place * size)[2:]].clip(0, size).astype(int)

@@ -12,8 +12,9 @@ from novelty_perception.boxes import Boxes, iou, suppress
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.features.base import Features
 from novelty_perception.recognition.recognizer import Recognizer
-from novelty_perception.scene.candidates import Candidates, Scores, examine, joined
+from novelty_perception.scene.candidates import Candidates, examine, joined
 from novelty_perception.scene.verdicts import strengths
+from novelty_perception.vectors import Scores
 
 Peer = Callable[[NDArray[np.uint8], Sequence[str], int], tuple[Boxes, Scores]]
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import areas, intersections
-from novelty_perception.recognition.recognizer import CODEBOOK_VETO, MARGIN_TO_LOGIT, Recognizer
+from novelty_perception.recognition.recognizer import CODEBOOK_VETO, Recognizer, confidence
 from novelty_perception.results import Detection, Verdict
-from novelty_perception.scene.candidates import Candidates, Scores
-from novelty_perception.vectors import squash
+from novelty_perception.scene.candidates import Candidates
+from novelty_perception.vectors import Scores
 
 # Evidence that a child lets off a thing in a frame, which is smaller, dimmer and more hidden than its example photos.
 _IN_CLUTTER, _CLOSE_UP, _AMONG_LOOK_ALIKES = 0.35, 0.2, 0.03
@@ -126,4 +126,4 @@ class Verdicts:
         return Detection(*self._recognizer.names(self._prediction, row), self._score(claim), objectness, box)
 
     def _score(self, strength: float) -> float:
-        return float(squash(np.asarray(MARGIN_TO_LOGIT * (strength - self._threshold))))
+        return confidence(strength - self._threshold)

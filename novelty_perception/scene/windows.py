@@ -1,11 +1,12 @@
 """Where else to look in a frame: tiles for small things, and closer looks at doubtful ones. Boxes are fractions."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes, areas, intersections, suppress
-from novelty_perception.scene.candidates import Scores
+from novelty_perception.features.base import PATCH
+from novelty_perception.vectors import Scores
 
-_PATCH_PIXELS = 14
 _OVERLAP = 0.33  # of a tile's side, so that a thing on one tile's edge is whole in the next
 _MOST_TILES_A_SIDE = 5
 _CONTEXT = 2.2  # a closer look's side, in sides of its box: things are recognised better in their setting
@@ -13,7 +14,7 @@ _CONTEXT = 2.2  # a closer look's side, in sides of its box: things are recognis
 
 def tiles(width: int, height: int, patches: int) -> Boxes:
     """Overlapping windows of `patches` patches each that show the frame at its full resolution, up to about 1440p."""
-    zoom = np.sqrt(width * height / patches) / _PATCH_PIXELS
+    zoom = np.sqrt(width * height / patches) / PATCH
     count = int(np.clip(np.ceil((zoom - _OVERLAP) / (1 - _OVERLAP)), 2, _MOST_TILES_A_SIDE))
     side = 1 / (count - (count - 1) * _OVERLAP)
     starts = np.linspace(0, 1 - side, count)
@@ -31,7 +32,7 @@ def closer_looks(boxes: Boxes, promise: Scores, aspect: float, most: int) -> Box
     return windows[small[suppress(windows[small], promise[small], 0.4, most)]]
 
 
-def uncut(boxes: Boxes, window: Boxes) -> np.ndarray:
+def uncut(boxes: Boxes, window: Boxes) -> NDArray[np.bool_]:
     """Which boxes, as fractions of `window` (1, 4), keep clear of those of its edges that lie inside the frame."""
     inner = np.abs(window[0] - [0, 0, 1, 1]) > 1e-3
     clear = np.array([[0, 0, 1, 1]], np.float32) + 0.015 * inner * np.array([1, 1, -1, -1], np.float32)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import Boxes
+from novelty_perception.boxes import Boxes, pixel_scale
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.results import Box
 from novelty_perception.space.depth import Depth, own_points
@@ -53,7 +53,7 @@ class Observation:
 
     def fractions(self, box: Box) -> Boxes:
         """A box of pixels as (4,) fractions of the image."""
-        return (np.array(box) / np.tile(self.image.shape[1::-1], 2)).clip(0, 1).astype(np.float32)
+        return (np.array(box) / pixel_scale(self.image.shape)).clip(0, 1).astype(np.float32)
 
     def locate(self, box: Boxes) -> Extent | None:
         """Where the thing in a box of fractions (4,) is; None if that cannot be measured."""

@@ -47,6 +47,6 @@ def test_numpy_2_under_an_old_cv_bridge_and_an_old_package(novelty, tmp_path, mo
     assert 'NumPy 2' in found['cv_bridge'] and 'older than 999' in found['tqdm']
 
 
-def test_every_requirement_is_checked():
-    required = set(re.findall(r'^[\w-]+', (ROOT / 'requirements.txt').read_text(), re.MULTILINE))
-    assert 'numpy' in required and required <= {package for package, _ in doctor.PACKAGES.values()}
+def test_it_checks_the_versions_that_the_requirements_name():
+    required = re.findall(r'^([\w-]+)[>=]=(.+)', (ROOT / 'requirements.txt').read_text(), re.MULTILINE)
+    assert set(required) == set(doctor.PACKAGES.values())

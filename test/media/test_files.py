@@ -6,7 +6,8 @@ import pytest
 from PIL import Image, ImageCms, ImageOps
 
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.media.files import MAX_FILE_BYTES, decode_image, image_paths, read_image
+from novelty_perception.media.files import MAX_FILE_BYTES, decode_image, read_image
+from novelty_perception.media.folders import image_paths
 
 GROUND = [128, 128, 128]
 

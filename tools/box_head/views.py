@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from benchmarks.data import Frame, cached, frames
-from novelty_perception.boxes import Boxes, areas
+from novelty_perception.boxes import Boxes, areas, pixel_scale
 from novelty_perception.features.backbone import Backbone
 from novelty_perception.features.weights import load_weights, weights_file
 from tools.box_head.teacher import teacher_boxes
@@ -51,7 +51,7 @@ def _views(scenes: Callable[[np.random.Generator], Iterator[Scene]]) -> list[Vie
 
 def _labelled(frame: Frame) -> tuple[Image, Boxes, Names]:
     image = cv2.imread(str(frame.path))
-    return image, frame.boxes[~frame.crowd] / np.tile(image.shape[1::-1], 2), frame.names[~frame.crowd]
+    return image, frame.boxes[~frame.crowd] / pixel_scale(image.shape), frame.names[~frame.crowd]
 
 
 def _crops_and_photo_mosaics(random: np.random.Generator) -> Iterator[Scene]:
@@ -89,7 +89,7 @@ def _crop(image: Image, boxes: Boxes, share: float,
     """A random window with sides of about `share`, the boxes within it, and which of them still show enough."""
     size = np.minimum(share * np.exp(random.uniform(-0.15, 0.15, 2) * (share < 1)), 1)
     start = random.uniform(0, 1 - size)
-    x0, y0, x1, y1 = (np.r_[start, start + size] * np.tile(image.shape[1::-1], 2)).round().astype(int)
+    x0, y0, x1, y1 = (np.r_[start, start + size] * pixel_scale(image.shape)).round().astype(int)
     moved = (boxes - np.tile(start, 2)) / np.tile(size, 2)
     return image[y0:y1, x0:x1], moved.clip(0, 1), areas(moved.clip(0, 1)) > 0.2 * areas(moved)
 
