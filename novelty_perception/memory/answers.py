@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from novelty_perception.memory.judging import Judgement
 from novelty_perception.memory.matching import coincide, same_place
-from novelty_perception.memory.things import Likeness, Thing
+from novelty_perception.memory.survey import InView
+from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.space.observation import Extent, Vector
 from novelty_perception.space.poses import Pose
+
+ReadPictures = Callable[[Sequence[View]], list[bytes]]
 
 RECURRING = 3  # sightings from which an unnamed thing is worth asking about
 _MOST_COMPARED = 400  # grouping is quadratic
@@ -61,10 +64,35 @@ def look_alikes(things: Iterable[Thing], judgements: Mapping[int, Judgement], li
         return cosine >= likeness.same or (cosine >= likeness.remote and coincide(first.extent, second.extent))
 
     groups = _grouped(sorted(unnamed, key=lambda thing: -thing.sightings)[:_MOST_COMPARED], alike)
-    return sorted((group for group in groups if sightings(group) >= RECURRING), key=lambda group: -sightings(group))
+    return sorted((group for group in groups if _sightings(group) >= RECURRING), key=lambda group: -_sightings(group))
 
 
-def sightings(group: Sequence[Thing]) -> int:
+def instance(group: Sequence[Thing], judgements: Mapping[int, Judgement], seen_now: Mapping[int, InView],
+             read_pictures: ReadPictures) -> Instance:
+    """The answer for one group of `objects`."""
+    best, judgement = group[0], judgements[group[0].id]
+    assert judgement.category and judgement.parent and judgement.best_view
+    views = [judgement.best_view, *best.views]
+    in_view = next((seen_now[thing.id] for thing in group if thing.id in seen_now), None)
+    return Instance(
+        best.id, judgement.category, judgement.parent, judgement.score, best.extent,
+        last_stamp=max(group, key=lambda thing: thing.last_time).last_stamp, seen_now=in_view is not None,
+        direction=in_view.direction if in_view else None,
+        base_pose=next((view.base_pose for view in views if view.base_pose is not None), None),
+        picture=next(iter(read_pictures(views)), b''))
+
+
+def unfamiliar(group: Sequence[Thing], judgements: Mapping[int, Judgement],
+               read_pictures: ReadPictures) -> Unfamiliar | None:
+    """The answer for one group of `look_alikes`, if it may be shown."""
+    leader, pictures = group[0], read_pictures(group[0].views)
+    if 2 * len(pictures) <= len(leader.views):  # the few that there are may be of a person who was overlooked
+        return None
+    return Unfamiliar(leader.id, judgements[leader.id].parent, _sightings(group),
+                      max(thing.last_stamp for thing in group), leader.extent, tuple(pictures))
+
+
+def _sightings(group: Sequence[Thing]) -> int:
     return sum(thing.sightings for thing in group)
 
 

@@ -3,23 +3,18 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from novelty_perception.boxes import Boxes, areas, iou, pixel_scale
+from novelty_perception.boxes import Boxes
 from novelty_perception.memory import matching
-from novelty_perception.memory.things import FADED, SHARP, Thing
+from novelty_perception.memory.things import FADED, Thing, is_cut, sharpness
 from novelty_perception.results import Detection, Verdict
 from novelty_perception.space.observation import Observation
 
 URGENT = 1.0
-_EDGE = 0.01  # of the frame
 _SMALLEST = 10  # pixels
 _RECOGNISABLE = (22, 36)  # pixels: a closer look may overlook anything smaller, and hardly anything larger
-_THUMBNAIL = (10, 10)
-_UNCHANGED = 14  # levels, in any channel of any cell
 
 
 @dataclass(eq=False)
@@ -48,15 +43,6 @@ class Target:
         return self.detection.parent if self.detection else None
 
 
-def is_cut(box: Boxes) -> bool:
-    return bool(box[:2].min() < _EDGE or box[2:].max() > 1 - _EDGE)
-
-
-def pixels_of(box: Boxes, image: NDArray[np.uint8]) -> float:
-    """The geometric mean of its sides."""
-    return float(np.sqrt(areas(box[None])[0] * image.shape[0] * image.shape[1]))
-
-
 def targets(observation: Observation, detections: Sequence[Detection], things: Sequence[Thing],
             followed: Mapping[int, Thing], checked: Mapping[int, object], named: Container[int]) -> list[Target]:
     """The most urgent first. `followed` goes by track id.
@@ -64,7 +50,7 @@ def targets(observation: Observation, detections: Sequence[Detection], things: S
     `checked` has the things that were seen closely a moment ago, each with its target's label at that time.
     """
     found = [Target(observation.fractions(one.box), None, one) for one in detections]
-    found = [target for target in found if pixels_of(target.box, observation.image) >= _SMALLEST]
+    found = [target for target in found if observation.pixels_of(target.box) >= _SMALLEST]
     _guess_things(found, observation, things, followed)
     for one in matching.expected(observation, things):
         target = next((target for target in found if target.thing is one.thing), None)
@@ -81,11 +67,9 @@ def targets(observation: Observation, detections: Sequence[Detection], things: S
 def _guess_things(found: Sequence[Target], observation: Observation, things: Sequence[Thing],
                   followed: Mapping[int, Thing]) -> None:
     """By place where there is one, each thing once; else by the track."""
-    apart = np.full((len(found), len(things)), 2.0)
-    for row, target in enumerate(found):
-        extent = observation.locate(target.box)
-        if extent and observation.camera_pose is not None:
-            apart[row] = matching.apartness(extent, things, observation.camera_pose[:3, 3]).clip(max=2)
+    extents = [observation.locate(target.box) for target in found]
+    apart = matching.apartness(extents, things, observation.camera_position).clip(max=2)
+    for row, (target, extent) in enumerate(zip(found, extents, strict=True)):
         thing = target.followed = followed.get(target.track_id)
         if thing and (extent is None or thing.extent is None):
             apart[row, things.index(thing)] = 0.5
@@ -95,34 +79,18 @@ def _guess_things(found: Sequence[Target], observation: Observation, things: Seq
 
 
 def _urgency(target: Target, observation: Observation, checked: Mapping[int, object], named: Container[int]) -> float:
-    thing, detection, pixels = target.thing, target.detection, pixels_of(target.box, observation.image)
-    whole = 0.5 if is_cut(target.box) else 1.0
+    thing, detection, pixels = target.thing, target.detection, observation.pixels_of(target.box)
+    cut, camera = is_cut(target.box), observation.camera_position
+    whole = 0.5 if cut else 1.0
     if thing is None:
         assert detection
         return whole * (1.5 + detection.objectness + 0.5 * (detection.verdict != Verdict.BACKGROUND))
     if thing.misses >= FADED and detection is None:
         return 0.1
-    sharper = min(1, pixels / SHARP) * whole - max(view.sharpness for view in thing.views)
+    sharper = sharpness(pixels, cut=cut) - max(view.sharpness for view in thing.views)
     urgency = 4 * sharper * (sharper > 0.1) + 1.0 * (thing.looks < 2) + 0.5 * (thing.looks < 3)
-    if observation.camera_pose is not None and not matching.seen_from_here(thing, observation.camera_pose[:3, 3]):
-        urgency += 0.6 * min(1, pixels / SHARP)
+    if camera is not None and not matching.seen_from_here(thing, camera):
+        urgency += 0.6 * sharpness(pixels)
     if checked.get(thing.id, ()) != target.label:
         urgency += (1.2 if thing.id in named else 0.3) + 0.7 * (detection is None and target.can_be_missed)
     return whole * urgency
-
-
-class Snapshot:
-    """A tiny copy of a target, to tell that looking again would show the same."""
-
-    def __init__(self, target: Target, image: NDArray[np.uint8]) -> None:
-        self._box, self._shape = target.box, image.shape
-        self._thumbnail = self._read(image)
-
-    def still_shows(self, target: Target, image: NDArray[np.uint8]) -> bool:
-        return bool(image.shape == self._shape and iou(self._box[None], target.box[None])[0, 0] > 0.6
-                    and cv2.absdiff(self._thumbnail, self._read(image)).max() <= _UNCHANGED)
-
-    def _read(self, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        corners = self._box * pixel_scale(image.shape)
-        (x0, y0), (x1, y1) = np.floor(corners[:2]).astype(int), np.ceil(corners[2:]).astype(int)
-        return np.asarray(cv2.resize(image[y0:y1, x0:x1], _THUMBNAIL, interpolation=cv2.INTER_AREA), np.uint8)

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from novelty_perception.memory.judging import Judge, Judgement
+from novelty_perception.memory.survey import InView
 from novelty_perception.memory.things import Thing
 from novelty_perception.names import name_key
 from novelty_perception.results import Detection, Verdict, best_first
+
+_TRUSTED_FRAMES = 8  # for which a closer look's verdict stays on its track
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,17 @@ class Followed:
 
     thing: Thing
     confirmed: Judgement | None  # if it is Known, and a recent closer look bears that out
+
+
+def followed_tracks(in_view: Mapping[int, InView], things: Mapping[int, Thing], judge: Judge) -> dict[int, Followed]:
+    """By track id. `in_view` goes by the thing's id."""
+    followed = {}
+    for id, one in in_view.items():
+        if one.track_id and (thing := things.get(id)):
+            judgement = judge.of_stored(thing)
+            is_sure = judgement.category and thing.counts and one.unchecked <= _TRUSTED_FRAMES
+            followed[one.track_id] = Followed(thing, judgement if is_sure else None)
+    return followed
 
 
 def corrected(detections: Sequence[Detection], followed: Mapping[int, Followed], judge: Judge, *,

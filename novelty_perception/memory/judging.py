@@ -37,12 +37,18 @@ class Judge:
         self._judged: dict[int, tuple[object, Judgement]] = {}
 
     def of_things(self, things: Mapping[int, Thing]) -> dict[int, Judgement]:
-        judged = {}
-        for id, thing in things.items():
-            basis, earlier = (thing.views, thing.looks, thing.given_name, *thing.denied_names), self._judged.get(id)
-            judged[id] = earlier if earlier and earlier[0] == basis else (basis, self.of(thing))
-        self._judged = judged
-        return {id: judgement for id, (_, judgement) in judged.items()}
+        """For all that the memory holds."""
+        judgements = {id: self.of_stored(thing) for id, thing in things.items()}
+        for id in self._judged.keys() - things.keys():
+            del self._judged[id]
+        return judgements
+
+    def of_stored(self, thing: Thing) -> Judgement:
+        """Judged again only when it has changed."""
+        basis, earlier = (thing.views, thing.looks, thing.given_name, *thing.denied_names), self._judged.get(thing.id)
+        if earlier is None or earlier[0] != basis:
+            earlier = self._judged[thing.id] = basis, self.of(thing)
+        return earlier[1]
 
     def denies(self, thing: Thing, key: str) -> bool:
         """Whether a user rejected this thing, or one that looks just like it, as this category."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import Boxes, areas, cell_centres
+from novelty_perception.boxes import Boxes, areas, cell_centres, sides_in_pixels
 from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.space.depth import noise, readings_at
 from novelty_perception.space.observation import Extent, Observation, Vector
@@ -30,22 +30,22 @@ class Expected:
     pixels: float
 
 
-def apartness(extent: Extent, things: Sequence[Thing], camera: Vector) -> NDArray[np.float64]:
-    """How far each thing is from `extent`: 0 at the same place and size, and above 1 where it cannot be the same."""
-    nowhere = Extent(np.full(3, np.inf), np.ones(3))
-    centres = np.array([(thing.extent or nowhere).centre for thing in things]).reshape(-1, 3)
-    lengths = np.array([(thing.extent or nowhere).size for thing in things]).reshape(-1, 3).max(axis=1) + 0.03
-    length = extent.size.max() + 0.03
-    reach = _DRIFT + _DRIFT_PER_METRE * np.linalg.norm(extent.centre - camera) + 0.4 * np.maximum(lengths, length)
-    return np.hypot(np.linalg.norm(centres - extent.centre, axis=1) / reach,
-                    np.log(lengths / length) / np.log(_SIZE_RATIO) * 0.8)
+def apartness(extents: Sequence[Extent | None], things: Sequence[Thing], camera: Vector | None) -> NDArray[np.float64]:
+    """(extents, things): 0 at the same place and size, and above 1 where two cannot be the same or lack a place."""
+    if camera is None:
+        return np.full((len(extents), len(things)), np.inf)
+    (seen, seen_lengths), (kept, kept_lengths) = _stacked(extents), _stacked([thing.extent for thing in things])
+    reach = (_DRIFT + _DRIFT_PER_METRE * np.linalg.norm(seen - camera, axis=1)[:, None]
+             + 0.4 * np.maximum(seen_lengths[:, None], kept_lengths))
+    apart = np.hypot(np.linalg.norm(seen[:, None] - kept, axis=2) / reach,
+                     np.log(seen_lengths[:, None] / kept_lengths) / np.log(_SIZE_RATIO) * 0.8)
+    return np.where(np.isnan(apart), np.inf, apart)
 
 
 def recognised(view: View, extent: Extent | None, things: Sequence[Thing], followed: Thing | None,
                likeness: Likeness) -> Thing | None:
     """The thing that `view` shows again. `followed` is the one that tracking in the image points to."""
-    apart = (np.full(len(things), np.inf) if extent is None or view.camera is None
-             else apartness(extent, things, view.camera))
+    apart, = apartness([extent], things, view.camera)
     best, best_margin = None, 0.0
     for thing, distance in zip(things, apart, strict=True):
         if distance <= 1:
@@ -74,7 +74,7 @@ def expected(observation: Observation, things: Sequence[Thing]) -> list[Expected
     places = optics.project(corners).reshape(-1, 8, 2)
     whole = np.hstack([places.min(axis=1), places.max(axis=1)]).astype(np.float32)
     boxes, nearest = whole.clip(0, 1), corners[:, 2].reshape(-1, 8).min(axis=1)
-    pixels = np.sqrt(areas(boxes) * observation.image.shape[0] * observation.image.shape[1])
+    pixels = sides_in_pixels(boxes, observation.image.shape)
     found = []
     for index in np.flatnonzero((areas(boxes) > 0.8 * areas(whole)) & (pixels >= _SMALLEST)):
         box = boxes[index]
@@ -105,5 +105,11 @@ def coincide(first: Extent | None, second: Extent | None) -> bool:
     """At the same place, and of about the same size: not a mug and its table."""
     if first is None or second is None:
         return False
-    shorter, longer = sorted(extent.size.max() + 0.03 for extent in (first, second))
-    return same_place(first, second) and bool(longer < 1.6 * shorter)
+    shorter, longer = sorted((first.length, second.length))
+    return same_place(first, second) and longer < 1.6 * shorter
+
+
+def _stacked(extents: Sequence[Extent | None]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Centres (n, 3) and lengths (n,), with NaN for None."""
+    rows = np.array([(*extent.centre, extent.length) if extent else (np.nan,) * 4 for extent in extents]).reshape(-1, 4)
+    return rows[:, :3], rows[:, 3]

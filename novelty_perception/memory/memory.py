@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from threading import Lock, RLock
 
 import numpy as np
@@ -12,11 +13,12 @@ from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.files import decode_image
 from novelty_perception.memory import answers
 from novelty_perception.memory.answers import Instance, Unfamiliar
-from novelty_perception.memory.corrections import Followed, corrected
+from novelty_perception.memory.corrections import Followed, corrected, followed_tracks
 from novelty_perception.memory.database import Database
 from novelty_perception.memory.judging import Judge, Judgement
+from novelty_perception.memory.retention import dispensable
 from novelty_perception.memory.survey import Survey
-from novelty_perception.memory.things import GONE, Likeness, Thing, View
+from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
 from novelty_perception.results import Detection, Lesson
@@ -29,7 +31,6 @@ FILE_NAME = 'memory/things.sqlite3'  # in a folder of its own, or each write wou
 LOOKS_PER_FRAME = 4
 MOST_UNFAMILIAR = 50
 _MOST_VIEWS_TAUGHT = 24
-_TRUSTED_FRAMES = 8  # for which a closer look's verdict stays on its track
 _UPKEEP_SECONDS = 30
 
 
@@ -73,8 +74,9 @@ class Memory:
                 look.close_up = self._perception.look_closer(observation.image, look.target.box)
             with self._state() as judgements:
                 if survey is self._survey:  # or else the map changed, or the memory was cleared
-                    survey.apply(plan, observation, self._database.things, self._database.save, self._may_keep)
-                    self._drop_the_least_useful(judgements)
+                    things, most = self._database.things, self._perception.settings.memory.max_things
+                    survey.apply(plan, observation, things, self._database.save, self._may_keep)
+                    self._database.delete(dispensable(things, judgements, most))
         self.keep_up()
         return len(new)
 
@@ -98,20 +100,17 @@ class Memory:
         with self._state(writes=False) as judgements:
             things = [thing for id, thing in self._database.things.items()
                       if categories is None or judgements[id].category in categories]
-            found = [self._instance(group, judgements, pictures) for group in answers.objects(things, judgements)]
+            read_pictures = self._database.pictures if pictures else lambda _: []
+            found = [answers.instance(group, judgements, self._survey.seen_now(), read_pictures)
+                     for group in answers.objects(things, judgements)]
         return sorted(found, key=lambda one: (one.extent is None, not one.seen_now, -one.score))
 
     def unfamiliar(self) -> list[Unfamiliar]:
         """Recurring things that no category accepts, the most often seen first."""
-        found: list[Unfamiliar] = []
         with self._state(writes=False) as judgements:
-            for group in answers.look_alikes(self._database.things.values(), judgements, self._likeness):
-                leader, pictures = group[0], self._database.pictures(group[0].views)
-                # Where most views lack a picture, the rest may be of a person who was overlooked.
-                if 2 * len(pictures) > len(leader.views) and len(found) < MOST_UNFAMILIAR:
-                    found.append(Unfamiliar(leader.id, judgements[leader.id].parent, answers.sightings(group),
-                                            max(thing.last_stamp for thing in group), leader.extent, tuple(pictures)))
-        return found
+            groups = answers.look_alikes(self._database.things.values(), judgements, self._likeness)
+            found = (answers.unfamiliar(group, judgements, self._database.pictures) for group in groups)
+            return list(islice(filter(None, found), MOST_UNFAMILIAR))
 
     def name_object(self, id: int, name: str, *, parent: str | None = None, progress: Progress | None = None,
                     share_threads: bool = False) -> Lesson:
@@ -195,33 +194,11 @@ class Memory:
             things = self._database.things
             with self._database.transaction(writes=writes):
                 yield self._judge.of_things(things)
-            self._note_tracks()
-
-    def _note_tracks(self) -> None:
-        things, followed = self._database.things, {}
-        judgements = self._judge.of_things(things)
-        for id, one in self._survey.in_view.items():
-            if one.track_id and id in things:
-                is_sure = judgements[id].category and things[id].counts and one.unchecked <= _TRUSTED_FRAMES
-                followed[one.track_id] = Followed(things[id], judgements[id] if is_sure else None)
-        self._followed = followed, self._judge
+            self._followed = followed_tracks(self._survey.in_view, things, self._judge), self._judge
 
     def _may_keep(self, close_up: CloseUp, view: View) -> bool:
         """A person is left out, unless somebody taught a category that this is: a doll, a firefighter."""
         return not close_up.is_person or self._judge.of(Thing((view,))).category is not None
-
-    def _drop_the_least_useful(self, judgements: dict[int, Judgement]) -> None:
-        things = self._database.things
-        self._database.delete([id for id, thing in things.items() if thing.misses >= GONE])
-        excess = len(things) - self._perception.settings.memory.max_things
-        if excess > 0:
-            def worth(id: int) -> tuple[bool, bool, bool, bool, float]:
-                thing, is_known = things[id], bool(id in judgements and judgements[id].category)
-                fresh = time.time() - thing.last_time < _UPKEEP_SECONDS  # it must get its chance to be confirmed
-                return (thing.counts and is_known and thing.extent is not None, fresh, thing.counts,
-                        thing.extent is not None, thing.last_time)
-
-            self._database.delete(sorted(things, key=worth)[:excess])
 
     def _group_of(self, id: int, judgements: dict[int, Judgement]) -> list[Thing]:
         """The records that an answer with this id stood for."""
@@ -234,16 +211,3 @@ class Memory:
 
     def _still_there(self, group: Sequence[Thing]) -> list[Thing]:
         return [self._database.things[thing.id] for thing in group if thing.id in self._database.things]
-
-    def _instance(self, group: Sequence[Thing], judgements: dict[int, Judgement], with_picture: bool) -> Instance:
-        best, judgement = group[0], judgements[group[0].id]
-        assert judgement.category and judgement.parent and judgement.best_view
-        views = [judgement.best_view, *best.views]
-        visible = self._survey.seen_now()
-        in_view = next((visible[thing.id] for thing in group if thing.id in visible), None)
-        return Instance(
-            best.id, judgement.category, judgement.parent, judgement.score, best.extent,
-            max(group, key=lambda thing: thing.last_time).last_stamp, in_view is not None,
-            in_view.direction if in_view else None,
-            next((view.base_pose for view in views if view.base_pose is not None), None),
-            next(iter(self._database.pictures(views)), b'') if with_picture else b'')

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from novelty_perception.boxes import Boxes, areas, intersections
 from novelty_perception.memory import attention, matching
-from novelty_perception.memory.attention import Snapshot, Target
+from novelty_perception.memory.plan import Look, Plan
 from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.results import Detection
 from novelty_perception.scene.close_up import CloseUp
@@ -17,30 +16,10 @@ from novelty_perception.space.observation import Extent, Observation, Vector
 from novelty_perception.space.poses import Pose
 
 _CHECK_LASTS = {True: 6, False: 24}  # frames, for a Known thing and for another
-_RESERVE = 2  # looks that routine checks leave unspent, since a passing robot sees a small thing only briefly
 _DISMISSED = 8  # frames for which a track that showed a person, or nothing, comes last
 _MOVED = 0.05  # metres, or radians
 _STALE = 4.0  # seconds
-_PICTURE_SIDE = 224  # pixels
 _BLIND = 4.0  # the spread of grey levels below which the lights are off or the lens is covered
-
-
-@dataclass(eq=False)
-class Look:
-    """A closer look at a target, or a repeat of an earlier one whose pixels have not changed."""
-
-    target: Target
-    snapshot: Snapshot
-    close_up: CloseUp | None = None
-    is_new: bool = True
-    seen: int = 0  # the id of the thing that it showed
-    missed: int = 0  # and of the one that it should have shown
-
-
-@dataclass(eq=False)
-class Plan:
-    targets: list[Target]
-    looks: list[Look] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +54,9 @@ class Survey:
         checked = {id: one.label for id, one in self.in_view.items() if one.unchecked < _CHECK_LASTS[id in named]}
         plan = Plan(attention.targets(observation, detections, list(things.values()), followed, checked, named))
         plan.targets.sort(key=lambda target: target.thing is None and target.track_id in self._dismissed)
-        earlier = [] if self._has_moved(observation) else self._looks
-        still = observation.is_placed and not self._has_moved(observation)  # so whatever changed is news
-        for target in plan.targets:
-            repeat = next((look for look in earlier if _repeats(look, target, observation, things)), None)
-            if repeat:
-                plan.looks.append(Look(target, repeat.snapshot, None, False, repeat.seen, repeat.missed))
-            elif (target.urgency or still or not target.detection) and (
-                    sum(look.is_new for look in plan.looks) < most - _RESERVE * (target.urgency < attention.URGENT)):
-                plan.looks.append(Look(target, Snapshot(target, observation.image)))
+        moved = self._has_moved(observation)
+        plan.choose_looks(observation.image, [] if moved else self._looks, things, most,
+                          still=observation.is_placed and not moved)
         return plan
 
     def apply(self, plan: Plan, observation: Observation, things: Mapping[int, Thing], save: Callable[[Thing], None],
@@ -141,7 +114,7 @@ class Survey:
         if close_up is None:
             look.missed = guess.id if guess and look.target.can_be_missed else 0
             return None
-        view, extent = _view(close_up, observation), observation.locate(close_up.box)
+        view, extent = View.of(close_up, observation), observation.locate(close_up.box)
         if not may_keep(close_up, view):
             return None
         # A thing that this frame shows elsewhere is a twin.
@@ -167,26 +140,6 @@ class Survey:
         other_side = (likeness >= self._likeness.remote and matching.coincide(guess.extent, extent)
                       and not matching.seen_from_here(guess, view.camera))
         return likeness < self._likeness.same and not other_side
-
-
-def _repeats(look: Look, target: Target, observation: Observation, things: Mapping[int, Thing]) -> bool:
-    asked_about = look.target.thing.id if look.target.thing else 0
-    return ((not look.seen or look.seen in things) and (not target.thing or target.thing.id in (look.seen, asked_about))
-            and look.snapshot.still_shows(target, observation.image))
-
-
-def _view(close_up: CloseUp, observation: Observation) -> View:
-    descriptors = close_up.descriptors / np.abs(close_up.descriptors).max(axis=1, keepdims=True).clip(1e-9)
-    picture = b''
-    if close_up.picture is not None:
-        scale = min(1, _PICTURE_SIDE / max(close_up.picture.shape[:2]))
-        size = [max(1, round(side * scale)) for side in close_up.picture.shape[1::-1]]
-        small = cv2.resize(close_up.picture, size, interpolation=cv2.INTER_AREA)
-        picture = cv2.imencode('.jpg', small, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
-    camera = None if observation.camera_pose is None else observation.camera_pose[:3, 3].copy()
-    return View(close_up.embedding, (127 * descriptors).round().astype(np.int8),
-                attention.pixels_of(close_up.box, observation.image), close_up.objectness,
-                attention.is_cut(close_up.box), camera, observation.base_pose, bool(picture), new_picture=picture)
 
 
 def _overlap(first: Boxes, second: Boxes) -> bool:

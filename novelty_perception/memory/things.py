@@ -9,15 +9,30 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from novelty_perception.boxes import Boxes
 from novelty_perception.features.base import SAME_VIEW
-from novelty_perception.space.observation import Extent, Vector
+from novelty_perception.media.pixels import small_jpeg
+from novelty_perception.scene.close_up import CloseUp
+from novelty_perception.space.observation import Extent, Observation, Vector
 from novelty_perception.space.poses import Pose
 from novelty_perception.vectors import Vectors, unit
 
 MOST_VIEWS = 6
-SHARP = 70.0  # pixels of a box's side, from which a nearer view shows nothing new
+_SHARP = 70.0  # pixels of a box's side, from which a nearer view shows nothing new
 FADED, GONE = 2, 5  # misses in a row after which a thing is no answer, and after which it is deleted
+_EDGE = 0.01  # of the frame
+_PICTURE_SIDE = 224  # pixels
 _OLD_PLACE = 0.7  # what earlier measurements of a position are still worth after a new one
+
+
+def is_cut(box: Boxes) -> bool:
+    """Whether a box of fractions (4,) touches the frame's edge."""
+    return bool(box[:2].min() < _EDGE or box[2:].max() > 1 - _EDGE)
+
+
+def sharpness(pixels: float, *, cut: bool = False) -> float:
+    """From 0 to 1: how much a view with this side can show."""
+    return min(1, pixels / _SHARP) * (0.5 if cut else 1.0)
 
 
 @dataclass(eq=False)
@@ -35,13 +50,21 @@ class View:
     id: int = 0  # 0 until it is stored
     new_picture: bytes = b''  # held only until it is stored
 
+    @classmethod
+    def of(cls, close_up: CloseUp, observation: Observation) -> View:
+        descriptors = close_up.descriptors / np.abs(close_up.descriptors).max(axis=1, keepdims=True).clip(1e-9)
+        picture = b'' if close_up.picture is None else small_jpeg(close_up.picture, _PICTURE_SIDE)
+        return cls(close_up.embedding, (127 * descriptors).round().astype(np.int8), observation.pixels_of(close_up.box),
+                   close_up.objectness, is_cut(close_up.box), observation.camera_position, observation.base_pose,
+                   bool(picture), new_picture=picture)
+
     @property
     def known_poses(self) -> int:
         return (self.camera is not None) + (self.base_pose is not None)
 
     @property
     def sharpness(self) -> float:
-        return min(1, self.pixels / SHARP) * (0.5 if self.cut else 1.0)
+        return sharpness(self.pixels, cut=self.cut)
 
     @cached_property
     def quality(self) -> float:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import Boxes, pixel_scale
+from novelty_perception.boxes import Boxes, pixel_scale, sides_in_pixels
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.results import Box
 from novelty_perception.space.depth import Depth, own_points
@@ -24,6 +24,11 @@ class Extent:
     centre: Vector
     size: Vector
 
+    @property
+    def length(self) -> float:
+        """Its longest side, with an allowance for noise, so that the ratio of two is steady."""
+        return float(self.size.max()) + 0.03
+
 
 @dataclass(frozen=True, eq=False)
 class Observation:
@@ -35,6 +40,7 @@ class Observation:
     depth: Depth | None = None
     camera_pose: Pose | None = None  # of the optical frame, on the map
     base_pose: Pose | None = None  # of the robot, on the map
+    _located: dict[bytes, Extent | None] = field(default_factory=dict, init=False, repr=False)  # by box
 
     def __post_init__(self) -> None:
         if self.depth is not None and (self.depth.ndim != 2 or self.depth.dtype.kind != 'f'):
@@ -51,12 +57,32 @@ class Observation:
     def is_placed(self) -> bool:
         return self.optics is not None and self.depth is not None and self.camera_pose is not None
 
+    @property
+    def camera_position(self) -> Vector | None:
+        return None if self.camera_pose is None else self.camera_pose[:3, 3].copy()
+
+    def pixels_of(self, box: Boxes) -> float:
+        """The geometric mean of the sides of a box of fractions (4,)."""
+        return float(sides_in_pixels(box[None], self.image.shape)[0])
+
     def fractions(self, box: Box) -> Boxes:
         """A box of pixels as (4,) fractions of the image."""
         return (np.array(box) / pixel_scale(self.image.shape)).clip(0, 1).astype(np.float32)
 
     def locate(self, box: Boxes) -> Extent | None:
         """Where the thing in a box of fractions (4,) is; None if that cannot be measured."""
+        if (key := box.tobytes()) not in self._located:  # the node and the memory both ask
+            self._located[key] = self._measure(box)
+        return self._located[key]
+
+    def direction(self, box: Boxes) -> Vector | None:
+        """The unit vector to the middle of a box of fractions (4,), in the camera's optical frame."""
+        if self.optics is None:
+            return None
+        ray, = self.optics.rays((box[None, :2] + box[None, 2:]).astype(np.float64) / 2)
+        return np.asarray(ray / np.linalg.norm(ray))
+
+    def _measure(self, box: Boxes) -> Extent | None:
         if self.optics is None or self.depth is None or self.camera_pose is None or (box[2:] <= box[:2]).any():
             return None
         points = own_points(box, self.depth, self.optics)
@@ -65,10 +91,3 @@ class Observation:
         ordered, stray = np.sort(to_parent(self.camera_pose, points), axis=0), len(points) // 40
         low, high = ordered[stray], ordered[-1 - stray]
         return Extent((low + high) / 2, high - low)
-
-    def direction(self, box: Boxes) -> Vector | None:
-        """The unit vector to the middle of a box of fractions (4,), in the camera's optical frame."""
-        if self.optics is None:
-            return None
-        ray, = self.optics.rays((box[None, :2] + box[None, 2:]).astype(np.float64) / 2)
-        return np.asarray(ray / np.linalg.norm(ray))
