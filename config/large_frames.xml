@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- A Fast DDS profile for a process that publishes raw frames in best effort; see docs/node.md.
+<!-- A Fast DDS profile for a process that publishes raw frames; see docs/troubleshooting.md.
      The default shared-memory segment holds 512 KB, less than one 640 x 480 colour frame. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>

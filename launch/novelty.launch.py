@@ -1,9 +1,10 @@
 """Starts the node. novelty.launch.xml does the same."""
 
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument
-from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
-from launch_ros.actions import Node
+from launch.actions import DeclareLaunchArgument, GroupAction
+from launch.conditions import IfCondition
+from launch.substitutions import LaunchConfiguration, NotEqualsSubstitution, PathJoinSubstitution
+from launch_ros.actions import Node, SetParameter
 from launch_ros.substitutions import FindPackageShare
 
 INPUTS = ('image', 'depth', 'camera_info', 'depth_info', 'proposals')
@@ -11,6 +12,7 @@ INPUTS = ('image', 'depth', 'camera_info', 'depth_info', 'proposals')
 
 def generate_launch_description() -> LaunchDescription:
     default_parameters = PathJoinSubstitution([FindPackageShare('novelty_perception'), 'config', 'novelty.yaml'])
+    sim_time = LaunchConfiguration('use_sim_time')
     return LaunchDescription([
         DeclareLaunchArgument('namespace', default_value='', description='Namespace of the node.'),
         DeclareLaunchArgument('image', default_value='image', description='Camera topic, raw or compressed.'),
@@ -19,15 +21,19 @@ def generate_launch_description() -> LaunchDescription:
         DeclareLaunchArgument('depth_info', default_value='depth_info', description='Calibration of unaligned depth.'),
         DeclareLaunchArgument('proposals', default_value='proposals', description='Boxes from another detector.'),
         DeclareLaunchArgument('params_file', default_value=default_parameters, description='YAML parameter file.'),
-        DeclareLaunchArgument('use_sim_time', default_value='false', description='Whether to follow /clock.'),
-        # A plain Node, because the node activates itself on every release of launch_ros.
-        Node(
-            package='novelty_perception',
-            executable='novelty_node',
-            name='novelty',
-            namespace=LaunchConfiguration('namespace'),
-            parameters=[LaunchConfiguration('params_file'), {'use_sim_time': LaunchConfiguration('use_sim_time')}],
-            remappings=[(topic, LaunchConfiguration(topic)) for topic in INPUTS],
-            output='screen',
-        ),
+        DeclareLaunchArgument('use_sim_time', default_value='', description="true or false, over the file's value."),
+        GroupAction([
+            SetParameter('use_sim_time', sim_time, condition=IfCondition(NotEqualsSubstitution(sim_time, ''))),
+            # A plain Node, because the node activates itself on every release of launch_ros.
+            Node(
+                package='novelty_perception',
+                executable='novelty_node',
+                name='novelty',
+                namespace=LaunchConfiguration('namespace'),
+                # As one of `parameters`, a mistyped path would be a warning, and the node would run on its defaults.
+                ros_arguments=['--params-file', LaunchConfiguration('params_file')],
+                remappings=[(topic, LaunchConfiguration(topic)) for topic in INPUTS],
+                output='screen',
+            ),
+        ]),
     ])

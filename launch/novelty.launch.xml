@@ -9,15 +9,19 @@
   <arg name="proposals" default="proposals" description="Boxes from another detector."/>
   <arg name="params_file" default="$(find-pkg-share novelty_perception)/config/novelty.yaml"
        description="YAML parameter file."/>
-  <arg name="use_sim_time" default="false" description="Whether to follow /clock."/>
+  <arg name="use_sim_time" default="" description="true or false, over the file's value."/>
 
-  <node pkg="novelty_perception" exec="novelty_node" name="novelty" namespace="$(var namespace)" output="screen">
-    <param from="$(var params_file)"/>
-    <param name="use_sim_time" value="$(var use_sim_time)"/>
-    <remap from="image" to="$(var image)"/>
-    <remap from="depth" to="$(var depth)"/>
-    <remap from="camera_info" to="$(var camera_info)"/>
-    <remap from="depth_info" to="$(var depth_info)"/>
-    <remap from="proposals" to="$(var proposals)"/>
-  </node>
+  <group>
+    <group scoped="false" if="$(not-equals '$(var use_sim_time)' '')">
+      <set_parameter name="use_sim_time" value="$(var use_sim_time)"/>
+    </group>
+    <node pkg="novelty_perception" exec="novelty_node" name="novelty" namespace="$(var namespace)" output="screen"
+          ros_args="--params-file $(var params_file)">
+      <remap from="image" to="$(var image)"/>
+      <remap from="depth" to="$(var depth)"/>
+      <remap from="camera_info" to="$(var camera_info)"/>
+      <remap from="depth_info" to="$(var depth_info)"/>
+      <remap from="proposals" to="$(var proposals)"/>
+    </node>
+  </group>
 </launch>

@@ -1,5 +1,7 @@
 """Starts Gazebo Harmonic with the room and the robot, the bridge, and the node. It needs ros-jazzy-ros-gz."""
 
+import os
+
 import yaml
 from ament_index_python import get_package_share_path
 from launch import LaunchDescription
@@ -8,6 +10,8 @@ from launch.conditions import IfCondition, UnlessCondition
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
+
+_PROFILES = 'FASTRTPS_DEFAULT_PROFILES_FILE'
 
 
 def _include(package: str, file: str, condition: IfCondition | None = None, **arguments: object):
@@ -28,7 +32,8 @@ def generate_launch_description() -> LaunchDescription:
                    on_exit_shutdown='true')
           for condition, options in ((IfCondition(gui), '-r'), (UnlessCondition(gui), '-r -s --headless-rendering'))),
         Node(package='ros_gz_bridge', executable='parameter_bridge',
-             parameters=[{'config_file': str(sim / 'config' / 'bridge.yaml')}]),
+             parameters=[{'config_file': str(sim / 'config' / 'bridge.yaml')}],
+             additional_env={_PROFILES: os.environ.get(_PROFILES, str(share / 'config' / 'large_frames.xml'))}),
         *(Node(package='tf2_ros', executable='static_transform_publisher',
                arguments=[word for key, value in frame.items() for word in (f'--{key}', str(value))])
           for frame in frames),

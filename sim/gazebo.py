@@ -26,7 +26,8 @@ class Gazebo:
                              if key != 'PYTHONPATH' and not key.startswith('GZ_')} | {
             'PATH': f'{INSTALLATION / "bin"}{os.pathsep}{os.environ["PATH"]}',
             'OGRE2_RESOURCE_PATH': str(INSTALLATION / 'lib' / 'OGRE-Next'), 'GZ_SIM_RESOURCE_PATH': str(MODELS),
-            'GZ_IP': '127.0.0.1', 'GZ_PARTITION': uuid.uuid4().hex, 'GZ_HOMEDIR': str(folder.resolve())}
+            'GZ_IP': '127.0.0.1', 'GZ_PARTITION': uuid.uuid4().hex, 'GZ_HOMEDIR': str(folder.resolve()),
+            'FASTRTPS_DEFAULT_PROFILES_FILE': str(SIM.parent / 'config' / 'large_frames.xml')}  # as for the bridge
 
     def __enter__(self) -> 'Gazebo':
         self._start('gazebo', 'gz', 'sim', '-s', '-r', '--headless-rendering', str(self._folder / 'world.sdf'))

@@ -1,5 +1,7 @@
 """A small blocking client of the node, for scripts."""
 
+import math
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -79,9 +81,9 @@ class NoveltyClient:
                 on_stage(message.feedback.stage, message.feedback.done, message.feedback.total)
 
         request = WhereIs.Goal(name=name, timeout=float(timeout), no_learn=no_learn, careful=careful)
-        goal = self._await(action.send_goal_async(request, hear), action.server_is_ready)
+        goal = self._await(action.send_goal_async(request, hear), self._timeout)
         try:
-            result = self._await(goal.get_result_async(), action.server_is_ready).result
+            result = self._await(goal.get_result_async()).result
         except KeyboardInterrupt:
             with suppress(Exception):  # ROS may have been shut down by the same signal
                 rclpy.spin_until_future_complete(self._node, goal.cancel_goal_async(), timeout_sec=1)
@@ -134,23 +136,33 @@ class NoveltyClient:
         return NoveltyError(ErrorCode.NOT_ACTIVE, f'No node {self._node.resolve_topic_name(self._server)} answers; '
                             'start novelty_node, and check its name and ROS_DOMAIN_ID.')
 
-    def _await(self, pending: Future, server_is_there: Callable[[], bool]) -> Any:
-        """For as long as the node lives: learning and a simulation's clock may take any time."""
-        while not pending.done():
+    def _server_ids(self) -> set[bytes]:
+        """They tell a node from one that was started in its place, and knows nothing of our request."""
+        publishers = self._node.get_publishers_info_by_topic(f'{self._server}/where_is/_action/status')
+        return {bytes(publisher.endpoint_gid) for publisher in publishers}
+
+    def _await(self, pending: Future, seconds: float = math.inf) -> Any:
+        """The reply, unless the node goes away first. Learning and a simulation's clock may take any time."""
+        deadline, asked = time.monotonic() + seconds, self._server_ids()
+        while True:
             rclpy.spin_until_future_complete(self._node, pending, timeout_sec=0.2)
-            if not pending.done() and not server_is_there():
-                raise self._absent()
-        return pending.result()
+            if pending.done():
+                return pending.result()
+            present = self._server_ids()
+            asked = asked or present  # discovery may lag
+            if asked and asked.isdisjoint(present):
+                raise NoveltyError(ErrorCode.NOT_ACTIVE, f'The node {self._server} ended before it answered.')
+            if time.monotonic() > deadline:
+                raise NoveltyError(ErrorCode.BUSY, f'The node {self._server} did not reply in {seconds:g} s.')
 
     def _call(self, client: Any, request: Any) -> Any:
         if not client.wait_for_service(self._timeout):
             raise self._absent()
         pending = client.call_async(request)
-        rclpy.spin_until_future_complete(self._node, pending, timeout_sec=self._timeout)
-        if not pending.done():
+        try:
+            reply = self._await(pending, self._timeout)
+        finally:
             client.remove_pending_request(pending)
-            raise NoveltyError(ErrorCode.BUSY, f'{client.service_name} did not reply in {self._timeout:g} s.')
-        reply = pending.result()
         if reply.error_code:
             raise NoveltyError(ErrorCode(reply.error_code), reply.message)
         return reply

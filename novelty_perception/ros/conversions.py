@@ -102,6 +102,11 @@ def stamp_nanoseconds(message: Any) -> int:
     return int(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
 
 
+def frame_id_of(message: Any) -> str:
+    """Without the leading slash of ROS 1, which tf2 refuses."""
+    return str(message.header.frame_id.lstrip('/'))
+
+
 def ros_text(text: str) -> str:
     """`text` without the undecodable bytes that a file name may bring, which a ROS string cannot hold."""
     return text.encode(errors='backslashreplace').decode()

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from rclpy.node import Node
 from vision_msgs.msg import Detection2DArray
 
-from novelty_perception.ros.placing import PATIENCE, Arrival, Placer
-from novelty_perception.ros.topics import Frame, steady_timer
+from novelty_perception.ros.depth_history import PATIENCE, Arrival
+from novelty_perception.ros.placing import Placer
+from novelty_perception.ros.topics import ImageMessage, steady_timer
 
 _MOST_WAITING_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
 class Job:
-    frame: Frame
+    frame: ImageMessage
     proposals: Detection2DArray | None
-    depth: Frame | None
+    depth: ImageMessage | None
 
 
 @dataclass
@@ -41,8 +42,8 @@ class FrameGate:
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
 
-    def add(self, frame: Frame, proposals: Detection2DArray | None) -> None:
-        self._placer.note_frame(frame)
+    def add(self, frame: ImageMessage, proposals: Detection2DArray | None) -> None:
+        self._placer.transforms.note_frame(frame)
         if not self._placer.depth.is_published:
             self._waiting.clear()
             self._patient = True
@@ -74,7 +75,7 @@ class FrameGate:
             self._timer.reset()
 
     def _is_complete(self, one: _Waiting, *, last_chance: bool) -> bool:
-        depth = self._placer.depth_for(one.arrival, last_chance=last_chance)
+        depth = self._placer.depths.nearest_to(one.arrival, last_chance=last_chance)
         return depth is not None and self._placer.has_transforms(one.arrival.message, depth)
 
     def _let_through(self, one: _Waiting) -> None:
@@ -83,4 +84,5 @@ class FrameGate:
         one.released = True
         for other in self._waiting:  # results never go back to an older frame
             other.released |= other.arrival.time <= one.arrival.time
-        self._release(Job(one.arrival.message, one.proposals, self._placer.depth_for(one.arrival, last_chance=True)))
+        depth = self._placer.depths.nearest_to(one.arrival, last_chance=True)
+        self._release(Job(one.arrival.message, one.proposals, depth))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from threading import Thread
 from typing import NoReturn
 
-from novelty_perception.errors import NoveltyError
+from novelty_perception.errors import ErrorCode, NoveltyError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -45,7 +45,11 @@ def _serve() -> int:
     from novelty_perception.ros.node import NoveltyNode
     from novelty_perception.threads import serial_libraries
 
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # rclpy's classes for these are private
+        cause = str(error).partition(', at ')[0].strip()
+        raise NoveltyError(ErrorCode.INVALID_SETTING, f'ROS cannot start the node ({cause}).') from error
     node = NoveltyNode()
     # Slow work has threads of its own, and rclpy's multi-threaded executor burns CPU while it waits for them.
     executor = SingleThreadedExecutor()

@@ -30,7 +30,7 @@ from novelty_perception.ros.frame_worker import FrameWorker
 from novelty_perception.ros.placing import Placer
 from novelty_perception.ros.stamp_matcher import Pair, StampMatcher
 from novelty_perception.ros.surveyor import Surveyor
-from novelty_perception.ros.topics import SILENCE_SECONDS, Frame, image_input
+from novelty_perception.ros.topics import SILENCE_SECONDS, ImageMessage, image_input
 from novelty_perception.stream import Stream
 
 
@@ -110,7 +110,7 @@ class Pipeline:
     def _has_proposer(self) -> bool:
         return bool(self._node.count_publishers(self._proposals.topic_name))
 
-    def _on_frame(self, frame: Frame) -> None:
+    def _on_frame(self, frame: ImageMessage) -> None:
         if self._has_proposer():
             self._offer(self._matcher.add_frame(frame))
         else:
@@ -120,7 +120,7 @@ class Pipeline:
     def _on_proposals(self, proposals: Detection2DArray) -> None:
         self._offer(self._matcher.add_proposals(proposals))
 
-    def _offer(self, pair: Pair | tuple[Frame, None] | None) -> None:
+    def _offer(self, pair: Pair | tuple[ImageMessage, None] | None) -> None:
         if pair:
             self._last_offer = time.monotonic()
             self._gate.add(*pair)

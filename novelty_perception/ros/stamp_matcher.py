@@ -5,22 +5,22 @@ from collections import deque
 from vision_msgs.msg import Detection2DArray
 
 from novelty_perception.ros.conversions import stamp_nanoseconds
-from novelty_perception.ros.topics import Frame
+from novelty_perception.ros.topics import ImageMessage
 
 MAX_WAITING = 60  # two seconds of a 30 Hz camera
 MAX_WAITING_BYTES = 128 * 2**20
 
-Pair = tuple[Frame, Detection2DArray]
+Pair = tuple[ImageMessage, Detection2DArray]
 
 
 class StampMatcher:
     """Either half may come first. Stamps are compared only for equality, so time may jump back."""
 
     def __init__(self) -> None:
-        self._frames: deque[Frame] = deque(maxlen=MAX_WAITING)
+        self._frames: deque[ImageMessage] = deque(maxlen=MAX_WAITING)
         self._proposals: deque[Detection2DArray] = deque(maxlen=MAX_WAITING)
 
-    def add_frame(self, frame: Frame) -> Pair | None:
+    def add_frame(self, frame: ImageMessage) -> Pair | None:
         self._frames.append(frame)
         while len(self._frames) > 1 and sum(len(each.data) for each in self._frames) > MAX_WAITING_BYTES:
             self._frames.popleft()

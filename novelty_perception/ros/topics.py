@@ -13,7 +13,7 @@ from rclpy.subscription import Subscription
 from rclpy.timer import Timer
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-Frame: TypeAlias = Image | CompressedImage
+ImageMessage: TypeAlias = Image | CompressedImage
 
 SILENCE_SECONDS = 5.0
 # With a history of 1, a frame whose lost packets are being sent again is displaced by the next. No lag builds up,
@@ -74,7 +74,7 @@ class Input:
         published = {info.topic_type for info in self._node.get_publishers_info_by_topic(self.topic)}
         if published & self._types.keys():
             return (f'{self.topic} has a publisher, but no frame has come for {self.silent_for():.0f} s; the camera '
-                    'may be stalled, or large best-effort frames may be getting lost.')
+                    'may be stalled, or its frames too large for its DDS buffers (see config/large_frames.xml).')
         if published:
             return f'{self.topic} carries {min(published)}, not {" or ".join(self._types)}.'
         own = self._node.get_fully_qualified_name() + '/'
@@ -122,7 +122,7 @@ class Input:
         self._on_message(message)
 
 
-def image_input(node: Node, name: str, transport: str, on_frame: Callable[[Frame], None]) -> Input:
+def image_input(node: Node, name: str, transport: str, on_frame: Callable[[ImageMessage], None]) -> Input:
     """Remapping `image` does not move `image/compressed`, so that is looked for beside the remapped name."""
     topic = node.resolve_topic_name(name)
     types = {'sensor_msgs/msg/Image': Image, 'sensor_msgs/msg/CompressedImage': CompressedImage}

@@ -14,6 +14,7 @@ from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.memory import Instance
 from novelty_perception.names import clean_name
 from novelty_perception.ros.activation import Activation, reply
+from novelty_perception.ros.conversions import frame_id_of
 from novelty_perception.ros.lessons import Lessons
 from novelty_perception.ros.memory_messages import instance_message
 from novelty_perception.ros.topics import SILENCE_SECONDS
@@ -67,7 +68,7 @@ class _Question:
             with self._pipeline.surveyor.searching(careful=request.careful):
                 found = self._search(name)
         frame = self._pipeline.camera.last
-        camera_frame = frame.header.frame_id.lstrip('/') if frame else ''
+        camera_frame = frame_id_of(frame) if frame else ''
         self._result.instances = [instance_message(one, perception.settings.map_frame, camera_frame) for one in found]
         self._result.message = ' '.join(filter(None, (self._outcome(name, found), report)))
         return self._result
@@ -112,7 +113,8 @@ class _Question:
         """Raises unless it is a success."""
         if found and found[0].extent:
             x, y, z = found[0].extent.centre
-            more = f', and at {len(found) - 1} more' if len(found) > 1 else ''
+            others = sum(one.extent is not None for one in found[1:])
+            more = f', and at {others} more' if others else ''
             return (f'{found[0].category} {"is" if found[0].seen_now else "was last seen"} at '
                     f'({x:.2f}, {y:.2f}, {z:.2f}) in {self._activation.perception.settings.map_frame}{more}.')
         camera, placer, frames = self._pipeline.camera, self._pipeline.placer, self._result.frames_examined

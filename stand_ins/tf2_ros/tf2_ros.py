@@ -12,6 +12,7 @@ from tf2_msgs.msg import TFMessage
 
 _CACHE_NS = 10 * 10**9
 _MOST_LINKS = 1000
+_LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class TransformException(Exception):
@@ -91,15 +92,14 @@ class Buffer:
 
 
 class TransformListener:
-    def __init__(self, buffer: Buffer, node) -> None:
-        def listen(topic: str, durability: DurabilityPolicy, keep):
+    def __init__(self, buffer: Buffer, node, *, qos: QoSProfile) -> None:
+        def listen(topic: str, profile: QoSProfile, keep):
             return node.create_subscription(
-                TFMessage, topic, lambda message: [keep(each, '') for each in message.transforms],
-                QoSProfile(depth=100, durability=durability))
+                TFMessage, topic, lambda message: [keep(each, '') for each in message.transforms], profile)
 
         self._node = node
-        self._subscriptions = [listen('/tf', DurabilityPolicy.VOLATILE, buffer.set_transform),
-                               listen('/tf_static', DurabilityPolicy.TRANSIENT_LOCAL, buffer.set_transform_static)]
+        self._subscriptions = [listen('/tf', qos, buffer.set_transform),
+                               listen('/tf_static', _LATCHED, buffer.set_transform_static)]
 
     def unregister(self) -> None:
         for subscription in self._subscriptions:

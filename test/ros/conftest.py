@@ -23,7 +23,7 @@ def ros():
         patch.delenv('ROS_DISCOVERY_SERVER', raising=False)
         patch.setenv('ROS_DOMAIN_ID', str(50 + os.getpid() % 50))
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-        # This process is the camera, and over a long run it exhausts the default shared memory. The first ROS node
+        # This process is the camera, and its frames would overrun the default shared memory. The first ROS node
         # reads the profile, so the nodes under test keep the default.
         with pytest.MonkeyPatch.context() as camera:
             camera.setenv('FASTRTPS_DEFAULT_PROFILES_FILE', str(Path(__file__).parents[2] / 'config/large_frames.xml'))

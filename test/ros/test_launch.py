@@ -3,7 +3,7 @@ import sys
 
 import pytest
 from rcl_interfaces.srv import GetParameters
-from support.ros_harness import RunningNode, frame_of, known_names, new_namespace
+from support.ros_harness import PATIENCE, RunningNode, frame_of, known_names, new_namespace
 
 pytest.importorskip('launch_ros', reason='launch_ros comes only with a full ROS installation')
 
@@ -47,3 +47,16 @@ def test_the_defaults_start_a_node(tmp_path, file, photos):
         node.show(frame_of(photos['cat']))
         assert not node.call(GetParameters, 'get_parameters', names=['use_sim_time']).values[0].bool_value
         assert 'There is no setting' not in node.log
+
+
+@pytest.mark.parametrize(('arguments', 'expected'), [({}, True), ({'use_sim_time': 'false'}, False)])
+def test_the_files_use_sim_time_holds_unless_the_argument_is_given(tmp_path, file, arguments, expected):
+    folder = tmp_path / 'my robot'
+    with launched(folder, file, {'use_sim_time': True}, params_file=folder / 'parameters.yaml', **arguments) as node:
+        assert node.call(GetParameters, 'get_parameters', names=['use_sim_time']).values[0].bool_value == expected
+
+
+def test_a_mistyped_parameter_file_starts_no_node(tmp_path, file):
+    with launched(tmp_path, file, params_file=tmp_path / 'robto.yaml') as node:
+        node.process.wait(PATIENCE)
+        assert 'ROS cannot start the node' in node.log and 'robto.yaml' in node.log

@@ -62,6 +62,16 @@ def test_a_bad_value_at_the_start_is_one_sentence(tmp_path):
         assert 'Traceback' not in node.log
 
 
+@pytest.mark.parametrize('content', [None, 'threads: 1', '/**:\n\tros__parameters: {}'])
+def test_a_parameter_file_that_ros_cannot_read_is_one_sentence(tmp_path, content):
+    file = tmp_path / 'robot.yaml'
+    if content:
+        file.write_text(content)
+    with RunningNode(tmp_path, command=['novelty_node', '--ros-args', '--params-file', str(file)]) as node:
+        assert node.process.wait(PATIENCE) == 2
+        assert str(file) in node.log.splitlines()[-1] and 'Traceback' not in node.log
+
+
 def test_the_node_page_names_every_topic_and_service(node):
     node.diagnosis('node', 'is active')
     page, prefix = (Path(__file__).parents[2] / 'docs/node.md').read_text(), f'{node.namespace}/'

@@ -4,11 +4,13 @@ import math
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from support.depth_messages import compressed_depth_fields, raw_depth_fields
 from support.rgbd_camera import LATCHED, RgbdCamera, camera_info, header
 from support.ros_harness import RunningNode, known
 from support.stage import Card, base_pose, camera_on, render
+from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -172,3 +174,9 @@ def test_a_fixed_camera_needs_no_tf(tmp_path, mug_store, cards):
     with RunningNode(tmp_path, mug_store | {'map_frame': 'optical'}) as node:
         camera = RgbdCamera(node, cards, sends=['image', 'depth', 'info'])
         assert placed_mugs(node, camera, 1) == [pytest.approx((-HERE[1], 0, HERE[0]), abs=0.08)]
+
+
+def test_tf_is_read_without_waiting_for_lost_messages(node, cards):
+    camera = RgbdCamera(node, cards)
+    camera.send('/tf', TFMessage(), qos_profile_sensor_data)  # which a reader that waits for repairs cannot hear at all
+    assert placed_mugs(node, camera, swaying=True) == [AT_HERE] * 3

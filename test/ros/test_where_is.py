@@ -2,6 +2,7 @@ import json
 import math
 import signal
 import subprocess
+from contextlib import ExitStack
 
 import cv2
 import pytest
@@ -227,3 +228,17 @@ def test_naming_and_rejecting_from_a_shell_and_by_service(tmp_path, mug_store, p
         status, text = novelty(node, 'ask', 'mug', '--timeout', '60', camera=camera)
         assert status == 0 and 'mug is at (1.60, ' in text
         assert novelty(node, 'ask', 'drill', '--no-learn')[0] == 2
+
+
+def test_a_client_does_not_wait_for_ever_on_a_node_that_was_restarted(tmp_path, mug_store):
+    with RunningNode(tmp_path / 'first', mug_store) as first, ExitStack() as successors:
+        first.diagnosis('node', 'is active')
+
+        def restart(*_):
+            first.process.kill()
+            successors.enter_context(RunningNode(tmp_path / 'second', mug_store, namespace=first.namespace))
+
+        with pytest.raises(NoveltyError, match='ended before it answered') as failure:
+            first.client.where_is('mug', 1000, on_stage=restart)
+        assert failure.value.code == ErrorCode.NOT_ACTIVE
+        assert len(first.client.categories()) == 2
