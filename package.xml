@@ -17,6 +17,7 @@
   <depend>std_msgs</depend>
   <depend>vision_msgs</depend>
 
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>cv_bridge</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
@@ -38,6 +39,10 @@
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-sklearn</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
+
+  <test_depend>nav_msgs</test_depend>
+  <test_depend>rosgraph_msgs</test_depend>
+  <test_depend>tf2_msgs</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
   <export>

@@ -21,9 +21,9 @@ def generate_launch_description() -> LaunchDescription:
         DeclareLaunchArgument('depth_info', default_value='depth_info', description='Calibration of unaligned depth.'),
         DeclareLaunchArgument('proposals', default_value='proposals', description='Boxes from another detector.'),
         DeclareLaunchArgument('params_file', default_value=default_parameters, description='YAML parameter file.'),
-        DeclareLaunchArgument('use_sim_time', default_value='', description="true or false, over the file's value."),
+        DeclareLaunchArgument('use_sim_time', default_value='auto', description='true, false, or as in params_file.'),
         GroupAction([
-            SetParameter('use_sim_time', sim_time, condition=IfCondition(NotEqualsSubstitution(sim_time, ''))),
+            SetParameter('use_sim_time', sim_time, condition=IfCondition(NotEqualsSubstitution(sim_time, 'auto'))),
             # A plain Node, because the node activates itself on every release of launch_ros.
             Node(
                 package='novelty_perception',

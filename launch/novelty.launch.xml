@@ -9,10 +9,10 @@
   <arg name="proposals" default="proposals" description="Boxes from another detector."/>
   <arg name="params_file" default="$(find-pkg-share novelty_perception)/config/novelty.yaml"
        description="YAML parameter file."/>
-  <arg name="use_sim_time" default="" description="true or false, over the file's value."/>
+  <arg name="use_sim_time" default="auto" description="true, false, or as in params_file."/>
 
   <group>
-    <group scoped="false" if="$(not-equals '$(var use_sim_time)' '')">
+    <group scoped="false" if="$(not-equals $(var use_sim_time) auto)">
       <set_parameter name="use_sim_time" value="$(var use_sim_time)"/>
     </group>
     <node pkg="novelty_perception" exec="novelty_node" name="novelty" namespace="$(var namespace)" output="screen"
