@@ -1,5 +1,6 @@
 """What the memory answers. Several records may stand for one object, so they are grouped first."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ class Instance:
     last_stamp: int  # nanoseconds, on the camera's clock
     seen_now: bool
     direction: Vector | None  # while it is seen: a unit vector in the camera's optical frame
-    base_pose: Pose | None  # where the robot stood when it saw it well
+    base_pose: Pose | None  # the nearest place from which the robot saw it well
     picture: bytes  # a JPEG, or empty
 
 
@@ -71,15 +72,14 @@ def instance(group: Sequence[Thing], judgements: Mapping[int, Judgement], seen_n
              read_pictures: ReadPictures) -> Instance:
     """The answer for one group of `objects`."""
     best, judgement = group[0], judgements[group[0].id]
-    assert judgement.category and judgement.parent and judgement.best_view
-    views = [judgement.best_view, *best.views]
+    assert judgement.category and judgement.parent
     in_view = next((seen_now[thing.id] for thing in group if thing.id in seen_now), None)
     return Instance(
         best.id, judgement.category, judgement.parent, judgement.score, best.extent,
         last_stamp=max(group, key=lambda thing: thing.last_time).last_stamp, seen_now=in_view is not None,
         direction=in_view.direction if in_view else None,
-        base_pose=next((view.base_pose for view in views if view.base_pose is not None), None),
-        picture=next(iter(read_pictures(views)), b''))
+        base_pose=_nearest_stand(judgement.clear_views, best.extent),
+        picture=next(iter(read_pictures([*judgement.clear_views, *best.views])), b''))
 
 
 def unfamiliar(group: Sequence[Thing], judgements: Mapping[int, Judgement],
@@ -90,6 +90,12 @@ def unfamiliar(group: Sequence[Thing], judgements: Mapping[int, Judgement],
         return None
     return Unfamiliar(leader.id, judgements[leader.id].parent, _sightings(group),
                       max(thing.last_stamp for thing in group), leader.extent, tuple(pictures))
+
+
+def _nearest_stand(views: Sequence[View], extent: Extent | None) -> Pose | None:
+    """A chair is as clear from across the room as from beside it, but only the latter is worth driving to."""
+    poses = [view.base_pose for view in views if view.base_pose is not None]
+    return min(poses, key=lambda pose: math.dist(pose[:3, 3], extent.centre) if extent else 0, default=None)
 
 
 def _sightings(group: Sequence[Thing]) -> int:

@@ -24,7 +24,7 @@ class Judgement:
     category: str | None = None  # None unless it is Known
     parent: str | None = None  # also the likely parent of a thing that is not
     score: float = 0.0
-    best_view: View | None = None  # the one that shows the category most clearly
+    clear_views: tuple[View, ...] = ()  # the clearest, then the others that show it whole and as that category
 
 
 class Judge:
@@ -67,12 +67,15 @@ class Judge:
         column = int((weights @ children.likeness).argmax()) if given is None else given
         member, evidence = recognizer.members[column], children.evidence[:, column]
         strength = evidence * [view.objectness for view in thing.views]
-        margin = float(weights @ strength) - scaled_threshold(THRESHOLD, recognizer.scheme.sensitivity)
+        threshold = scaled_threshold(THRESHOLD, recognizer.scheme.sensitivity)
+        margin = float(weights @ strength) - threshold
         if given is not None or (margin >= _ALONE * (thing.looks < 2)
                                  and _accepts(recognizer, column, thing.views, children.margin[:, column], weights)
                                  and not self.denies(thing, name_key(member.name))):
             score = 1.0 if given is not None else confidence(margin)
-            return Judgement(member.name, member.parent, score, thing.views[int((weights * strength).argmax())])
+            clearest, *others = np.argsort(-weights * strength, kind='stable')
+            clear = [clearest, *(row for row in others if strength[row] >= threshold and not thing.views[row].cut)]
+            return Judgement(member.name, member.parent, score, tuple(thing.views[row] for row in clear))
         inside = weights @ parents.margin >= 0
         if inside.any():
             return Judgement(None, recognizer.parents[int(np.where(inside, weights @ parents.likeness, -1).argmax())])

@@ -104,10 +104,13 @@ class Thing:
         self.sightings, self.misses, self.last_stamp, self.last_time = self.sightings + 1, 0, stamp, time.time()
 
     def add_view(self, view: View) -> None:
-        """Keep good views that differ from each other. Those that can serve as a goal displace those that cannot."""
+        """Keep good views that differ from each other, and of two equals the nearer.
+
+        Those that can serve as a goal displace those that cannot.
+        """
         most = max(each.known_poses for each in (*self.views, view))
         views = [each for each in (*self.views, view) if each.known_poses == most]
-        views.sort(key=lambda each: -each.quality * (1 if each.has_picture else 0.6))
+        views.sort(key=lambda each: (-each.quality * (1 if each.has_picture else 0.6), -each.pixels))
         embeddings = np.array([each.embedding for each in views])
         repeats = np.tril(embeddings @ embeddings.T, -1).max(axis=1)  # the likeness to a better view
         if repeats.max() >= SAME_VIEW:

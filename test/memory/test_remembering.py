@@ -42,6 +42,15 @@ def test_sightings_merge_into_one_instance_with_a_goal(perception, props):
         memory.where('drill')
 
 
+@pytest.mark.parametrize('stands', [(-1.0, -0.3, 0.4), (0.4, -0.3, -1.0)])
+def test_the_goal_is_the_nearest_place_from_which_it_was_seen_whole(perception, props, stands):
+    memory = Memory(perception)
+    for x in (*stands, 1.2):  # from the last, the frame cuts it off
+        for step in range(8):
+            memory.observe(observation([Card(props['mug'], (1.6, 0, 1.0))], x=x, y=0.03 * step))
+    assert memory.where('mug')[0].base_pose[0, 3] == 0.4
+
+
 def test_one_frame_never_makes_an_answer(perception, props):
     memory = Memory(perception)
     memory.observe(observation([Card(props['mug'], HERE)]))
