@@ -3,7 +3,9 @@ from contextlib import contextmanager
 import cv2
 import numpy as np
 import pytest
+import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
+from novelty_perception.msg import ClassifiedObjects
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header, String
@@ -116,6 +118,24 @@ def test_only_the_newest_frame_is_examined_and_no_faster_than_max_rate(node, pho
         assert node.set('max_rate', 0).successful
         node.wait_for(lambda: node.result_for(frames[-1]))
     assert not any(map(node.result_for, frames[:-1]))
+
+
+def test_a_slow_subscriber_holds_nobody_up_and_gets_the_newest_result(node, photos):
+    slow, heard = rclpy.create_node('slow', namespace=node.namespace), []
+    slow.create_subscription(ClassifiedObjects, 'novelty/objects', heard.append, 1)
+    slow.create_subscription(Image, 'novelty/overlay', lambda _: None, 1)
+    try:
+        with publishing(node) as camera:
+            node.wait_for(lambda: heard or rclpy.spin_once(slow, timeout_sec=0.1),
+                          lambda: camera.publish(frame_of(photos['cat'])))
+            frames = [frame_of(photos['cat']) for _ in range(20)]
+            for frame in frames:  # meanwhile `slow` reads nothing
+                node.show(frame, camera)
+            heard.clear()
+            node.wait_for(lambda: node.result_for(frames[-1], heard) or rclpy.spin_once(slow, timeout_sec=0.1))
+    finally:
+        slow.destroy_node()
+    assert len(heard) <= 2  # the newest may still have been on its way
 
 
 def test_proposals_are_classified_on_their_own_frame(node, photos):
