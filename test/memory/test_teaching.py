@@ -113,10 +113,12 @@ def test_a_stale_id_is_refused(perception, props):
 def test_people_are_left_out_and_no_picture_shows_one(perception, props):
     memory = Memory(with_settings(perception, {'map_id': 'office'}))
     astronaut = skimage.data.astronaut()[..., ::-1]
-    tour(memory, [Card(astronaut[:, :380], (1.8, 0, 1), 0.9)])
     face = astronaut[30:200, 140:310]
-    for _ in range(2):
-        memory.observe(observation([Card(face, (1.6, -0.16, 1.12), 0.25), Card(props['mug'], (1.5, 0, 1), 0.3)]))
+    tour(memory, [Card(face, (1.6, 0, 1), 0.4)])
+    assert len(memory) == 0
+
+    tour(memory, [Card(astronaut[:, :380], (1.8, 0, 1), 0.9)])
+    tour(memory, [Card(face, (1.6, -0.24, 1.2), 0.35), Card(props['mug'], (1.5, 0, 1))])
     mug, = memory.where('mug')
     assert mug.picture == b'' and memory.unfamiliar() == []
     # The helmet at the astronaut's side may be kept, but not the astronaut.
