@@ -56,7 +56,7 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
         assert answer.learned_from_web and [one.seen_now for one in answer.instances] == [False]
         assert apple.gap_to(point_of(answer.instances[0])) < 0.1
 
-        thing, = [one for one in novelty.unfamiliar() if math.dist(point_of(one), drill.position) < 0.15]
+        thing, = [one for one in novelty.unfamiliar() if drill.gap_to(point_of(one)) < 0.03]  # not its table
         novelty.name_object(thing.id, 'drill')
 
         sim.gazebo.move('mug', MOVED)
