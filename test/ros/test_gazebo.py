@@ -60,7 +60,7 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
         novelty.name_object(thing.id, 'drill')
 
         sim.gazebo.move('mug', MOVED)
-        look_from(1.6, 0.2, MOVED)
+        look_from(2.0, 0.2, MOVED)
         look_from(1.2, 1.1, drill.position)
         live = []
         sim.node.create_subscription(ClassifiedObjects, '/novelty/objects', live.append, 10)
