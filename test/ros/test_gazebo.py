@@ -62,10 +62,12 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
         sim.gazebo.move('mug', MOVED)
         look_from(2.0, 0.2, MOVED)
         look_from(1.2, 1.1, drill.position)
-        live = []
-        sim.node.create_subscription(ClassifiedObjects, '/novelty/objects', live.append, 10)
         look_from(0.1, 1.15, (0, 0))
-        assert 'drill' in known_names(live[-1])
+        live, deadline = [], robot.seconds + 10  # from this side it may take a closer look, which waits its turn
+        sim.node.create_subscription(ClassifiedObjects, '/novelty/objects', live.append, 10)
+        while not (live and 'drill' in known_names(live[-1])):
+            assert robot.seconds < deadline, 'the drill did not become Known in ~/objects'
+            robot.wait(0.5)
         assert gaps('mug', Placed('mug', mug.source, MOVED)) == [pytest.approx(0, abs=0.1)]
 
         def drive_to(goal):
