@@ -67,6 +67,7 @@ def _plot(seconds: Mapping[str, float], accuracy: Mapping[str, Mapping[str, floa
                       markersize=9)
         axes.set(xscale='log', xlabel="Time, as a share of the peer's", title=metric)
         axes.set_xticks([0.1, 0.25, 0.5, 1, 2, 3], ['0.1', '0.25', '0.5', '1', '2', '3'])
+        axes.minorticks_off()
         axes.grid(alpha=0.3)
     all_axes[0].legend()
     save_plot(figure, 'presets')
