@@ -43,7 +43,7 @@ def _where_arguments(parser: ArgumentParser) -> None:
 
 
 def _finding_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('--careful', action='store_true', help='spend about a second an image for the best answer')
+    parser.add_argument('--careful', action='store_true', help='spend a second or two an image for the best answer')
     parser.add_argument('--out', metavar='DIR', dest='overlays', type=lambda text: OverlayFolder(Path(text)),
                         help='save each image with its boxes in this folder')
 
