@@ -15,8 +15,8 @@ from benchmarks.memo import empty_store, memo_backend
 from benchmarks.parts import run_parts
 from benchmarks.report import print_table, save_plot
 from novelty_perception.api import Perception
-from novelty_perception.features.base import PHOTO_PATCHES, Background
 from novelty_perception.media.files import read_image
+from novelty_perception.models.contracts import PHOTO_PATCHES, Background
 from novelty_perception.recognition.schemes import ARRANGEMENTS
 from novelty_perception.recognition.taxonomy import visual_groups
 from novelty_perception.results import Verdict

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.data import photos, splits
-from novelty_perception.features.base import Background
+from novelty_perception.models.contracts import Background
 from novelty_perception.recognition.schemes import Child, Scheme
 from novelty_perception.results import Verdict
 from novelty_perception.vectors import Vectors

@@ -23,9 +23,9 @@ from benchmarks.peer import peer_hits, remembered_peer
 from benchmarks.report import print_table
 from novelty_perception.api import Perception
 from novelty_perception.boxes import iou, pixel_scale
+from novelty_perception.detection import detector, second_opinion
 from novelty_perception.media.files import read_image
 from novelty_perception.results import Verdict
-from novelty_perception.scene import detector, second_opinion
 
 MODES = {  # effort and settings
     'fast': ('glance', {'preset': 'fast'}),

@@ -16,9 +16,9 @@ from benchmarks.data import cached, photos, splits
 from benchmarks.memo import MemoBackend, memo_backend
 from benchmarks.report import print_table
 from novelty_perception.boxes import WHOLE_IMAGE
-from novelty_perception.features.base import PHOTO_PATCHES
-from novelty_perception.features.sift import Sift, SiftFeatures
 from novelty_perception.media.files import read_image
+from novelty_perception.models.contracts import PHOTO_PATCHES
+from novelty_perception.models.sift import Sift, SiftFeatures
 from novelty_perception.threads import serial_libraries
 from novelty_perception.vectors import Vectors, unit
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from benchmarks.data import cached, digest, image_digest
 from benchmarks.memo import memo_backend
 from novelty_perception.boxes import Boxes
-from novelty_perception.features.backbone import Backbone
-from novelty_perception.features.box_head import SHIPPED, BoxHead
-from novelty_perception.features.dinov2 import Dinov2
-from novelty_perception.features.weights import load_weights, weights_file
+from novelty_perception.models.backbone import Backbone
+from novelty_perception.models.box_head import SHIPPED, BoxHead
+from novelty_perception.models.dinov2 import Dinov2
+from novelty_perception.models.weights import load_weights, weights_file
 
 
 class FrameMemo:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from benchmarks.data import cached, image_digest
 from novelty_perception import api
 from novelty_perception.boxes import WHOLE_IMAGE, Boxes
-from novelty_perception.features.base import Backend, Regions
-from novelty_perception.features.loading import load_backend
+from novelty_perception.models.contracts import Backend, Regions
+from novelty_perception.models.loading import load_backend
 from novelty_perception.progress import Progress
 from novelty_perception.settings import Settings
 

@@ -11,8 +11,8 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from benchmarks.data import CACHE, cached, digest
 from benchmarks.find_metrics import Hit
 from novelty_perception.boxes import Boxes, pixel_scale, suppress
-from novelty_perception.features.runtime import CPU, OnnxModel
-from novelty_perception.scene.owl_vit import REVISION, OwlVit
+from novelty_perception.models.owl_vit import REVISION, OwlVit
+from novelty_perception.models.runtime import CPU, OnnxModel
 
 torch_peer = cache(OwlVit)
 

@@ -16,10 +16,10 @@ from benchmarks.memo import empty_store, memo_backend
 from benchmarks.report import print_table, save_plot
 from benchmarks.tanaka_paper import identification, recognition
 from novelty_perception.api import Perception
-from novelty_perception.features.base import PHOTO_PATCHES
 from novelty_perception.learning.codebook_fitting import Sample, cluster, find_foreground, fit_codebook
 from novelty_perception.learning.examples import local_pictures
 from novelty_perception.media.files import read_image
+from novelty_perception.models.contracts import PHOTO_PATCHES
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.codebook import squared_distances, vote_of
 from novelty_perception.threads import serial_libraries

@@ -13,23 +13,23 @@ from numpy.typing import NDArray
 from novelty_perception.boxes import WHOLE_IMAGE, Boxes
 from novelty_perception.catalog import Catalog, Knowledge
 from novelty_perception.category import Category
+from novelty_perception.detection.close_up import CloseUp, look_closer
+from novelty_perception.detection.detector import PRESET_PATCHES, Detector, Effort
+from novelty_perception.detection.vote_map import painted
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.features.base import ASSETS, PHOTO_PATCHES, Backend
-from novelty_perception.features.loading import load_backend
 from novelty_perception.learning.examples import ImageSource
+from novelty_perception.learning.job import LearnJob, Mode, Request
+from novelty_perception.learning.taxonomy_file import default_parents
 from novelty_perception.media.pixels import checked_image
+from novelty_perception.models.contracts import ASSETS, PHOTO_PATCHES, Backend
+from novelty_perception.models.loading import load_backend
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.recognition.taxonomy import propose_parents
 from novelty_perception.results import Box, Classification, Detection, Identification, Lesson, Verdict
-from novelty_perception.scene.close_up import CloseUp, look_closer
-from novelty_perception.scene.detector import PRESET_PATCHES, Detector, Effort
-from novelty_perception.scene.vote_map import painted
 from novelty_perception.settings import SPECS, Settings
 from novelty_perception.store import CategoryStore, default_store_folder
-from novelty_perception.taxonomy_file import default_parents
-from novelty_perception.teaching import Mode, Request, Teaching
 from novelty_perception.threads import ThreadBudget, serial_libraries
 
 Image = NDArray[np.uint8]
@@ -84,11 +84,11 @@ class Perception:
         if isinstance(images, str | Path) or (isinstance(images, np.ndarray) and images.ndim < 4):
             images = [images]
         aliases = [aliases] if isinstance(aliases, str) else aliases
-        teaching = Teaching(Request(name, images, parent, aliases, query, mode, meaning, one_thing), self.store,
-                            self.settings, progress or Progress())
+        job = LearnJob(Request(name, images, parent, aliases, query, mode, meaning, one_thing), self.store,
+                       self.settings, progress or Progress())
         with self._budget.borrowed() if share_threads else nullcontext():
             threads = 1 if share_threads else self._threads()
-            lesson = teaching.finish(self._backend(), self._knowledge(threads), threads)
+            lesson = job.finish(self._backend(), self._knowledge(threads), threads)
             if share_threads:  # or else the next frame would wait for the SVMs
                 self._knowledge(threads)
         return lesson

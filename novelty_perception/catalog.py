@@ -6,9 +6,9 @@ from threading import Lock
 
 from novelty_perception.category import Category
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.features.base import Backend
 from novelty_perception.learning.examples import Picture
 from novelty_perception.learning.learner import FALSE_IMAGE, Learner
+from novelty_perception.models.contracts import Backend
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel

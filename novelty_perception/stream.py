@@ -9,13 +9,13 @@ import numpy as np
 
 from novelty_perception.api import Image, Perception
 from novelty_perception.boxes import pixel_scale
+from novelty_perception.detection.detector import Effort
 from novelty_perception.media.pixels import checked_image
 from novelty_perception.progress import Progress
 from novelty_perception.results import Detection
-from novelty_perception.scene.detector import Effort
-from novelty_perception.scene.motion import Glimpse, Motion, MotionMeter
-from novelty_perception.scene.tracks import Tracks
 from novelty_perception.threads import serial_libraries
+from novelty_perception.tracking.motion import Glimpse, Motion, MotionMeter
+from novelty_perception.tracking.tracks import Tracks
 
 MAX_AGE = 0.9  # seconds. A result waits for the backbone rather than rest on an older look
 _SLOW_CAMERA = 0.3  # seconds of waiting for a frame, after which there is time to look at that very frame

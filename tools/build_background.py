@@ -14,14 +14,14 @@ from tqdm import tqdm
 
 from benchmarks.data import photos, splits
 from novelty_perception.boxes import WHOLE_IMAGE
-from novelty_perception.features import dinov2, sift
-from novelty_perception.features.backbone import Backbone
-from novelty_perception.features.base import PHOTO_PATCHES, Features
-from novelty_perception.features.box_head import BoxHead
-from novelty_perception.features.fisher import SKETCH_LENGTH, Vocabulary, sketch
-from novelty_perception.features.phow import phow
-from novelty_perception.features.weights import load_weights, weights_file
 from novelty_perception.media.files import read_image
+from novelty_perception.models import dinov2, sift
+from novelty_perception.models.backbone import Backbone
+from novelty_perception.models.box_head import BoxHead
+from novelty_perception.models.contracts import PHOTO_PATCHES, Features
+from novelty_perception.models.fisher import SKETCH_LENGTH, Vocabulary, sketch
+from novelty_perception.models.phow import phow
+from novelty_perception.models.weights import load_weights, weights_file
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -8,12 +8,12 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.data import DATA, frames, photos
 from benchmarks.report import print_table
 from novelty_perception.boxes import WHOLE_IMAGE, intersections
-from novelty_perception.features.base import PHOTO_PATCHES, Backend
-from novelty_perception.features.dinov2 import PEOPLE_FILE
-from novelty_perception.features.loading import load_backend
+from novelty_perception.detection import close_up
 from novelty_perception.media.files import read_image
+from novelty_perception.models.contracts import PHOTO_PATCHES, Backend
+from novelty_perception.models.dinov2 import PEOPLE_FILE
+from novelty_perception.models.loading import load_backend
 from novelty_perception.progress import Progress
-from novelty_perception.scene import close_up
 from novelty_perception.settings import Settings
 from tools.build_background import save_asset
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from novelty_perception.boxes import WHOLE_IMAGE
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.features.base import PHOTO_PATCHES, Backend
 from novelty_perception.learning import curation
 from novelty_perception.learning.codebook_fitting import Sample, fit_codebook
 from novelty_perception.learning.examples import Picture
+from novelty_perception.models.contracts import PHOTO_PATCHES, Backend
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel
 from novelty_perception.vectors import Vectors, unit

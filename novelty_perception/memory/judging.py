@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from novelty_perception.detection.verdicts import allowance, scaled_threshold
 from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.names import name_key
 from novelty_perception.recognition.recognizer import CODEBOOK_VETO, Recognizer, confidence
-from novelty_perception.scene.verdicts import allowance, scaled_threshold
 from novelty_perception.vectors import Scores, Vectors, unit
 
 # Strength is evidence times objectness. That counts for more here than in a frame, because a closer look gives a whole

@@ -9,6 +9,7 @@ from threading import Lock, RLock
 import numpy as np
 
 from novelty_perception.api import Perception
+from novelty_perception.detection.close_up import CloseUp
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.files import decode_image
 from novelty_perception.memory import answers
@@ -22,7 +23,6 @@ from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
 from novelty_perception.results import Detection, Lesson
-from novelty_perception.scene.close_up import CloseUp
 from novelty_perception.space.observation import Observation
 from novelty_perception.store.rejections import Rejections
 from novelty_perception.threads import serial_libraries

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import iou, pixel_scale
+from novelty_perception.detection.close_up import CloseUp
 from novelty_perception.memory.attention import URGENT, Target
 from novelty_perception.memory.things import Thing
-from novelty_perception.scene.close_up import CloseUp
 
 _RESERVE = 2  # looks that routine checks leave unspent, since a passing robot sees a small thing only briefly
 _CELLS = (10, 10)

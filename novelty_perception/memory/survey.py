@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from novelty_perception.boxes import Boxes, areas, intersections
+from novelty_perception.detection.close_up import CloseUp
 from novelty_perception.memory import attention, matching
 from novelty_perception.memory.plan import Look, Plan
 from novelty_perception.memory.things import Likeness, Thing, View
 from novelty_perception.results import Detection
-from novelty_perception.scene.close_up import CloseUp
 from novelty_perception.space.observation import Extent, Observation, Vector
 from novelty_perception.space.poses import Pose
 

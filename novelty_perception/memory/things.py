@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes
-from novelty_perception.features.base import SAME_VIEW
+from novelty_perception.detection.close_up import CloseUp
 from novelty_perception.media.pixels import small_jpeg
-from novelty_perception.scene.close_up import CloseUp
+from novelty_perception.models.contracts import SAME_VIEW
 from novelty_perception.space.observation import Extent, Observation, Vector
 from novelty_perception.space.poses import Pose
 from novelty_perception.vectors import Vectors, unit

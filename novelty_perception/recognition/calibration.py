@@ -1,4 +1,4 @@
-"""Where a machine's boundary belongs.
+"""Where an SVM's boundary belongs.
 
 With strong features an SVM's own zero lies far from its category, halfway to the negatives, so every new sibling is
 accepted and Unknown never occurs. Here a child accepts what is as near to it as its own held-out examples are, and a
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from novelty_perception.recognition.machine import Machine
+from novelty_perception.recognition.svm import LinearSvm
 from novelty_perception.vectors import Scores
 
 # A child gives up a share of its own held-out examples. Known siblings stand in for new ones: the nearer they come
@@ -27,7 +27,7 @@ _BACKGROUND_SIGMAS = 4.0
 
 @dataclass(frozen=True)
 class Scale:
-    """Landmarks on one machine's scores."""
+    """Landmarks on one SVM's scores."""
 
     floor: float  # the background's median
     threshold: float
@@ -38,11 +38,11 @@ class Scale:
         return max(self.typical - self.floor, 1e-3)
 
 
-def child_scale(machine: Machine, background: Scores, sibling: float | None, views: float, filtered: float,
+def child_scale(svm: LinearSvm, background: Scores, sibling: float | None, views: float, filtered: float,
                 kinship: float) -> Scale:
     """`sibling` is how high the nearest sibling's examples score; `views` counts the child's distinct examples."""
     floor = float(np.median(background))
-    held_out = machine.positives - floor
+    held_out = svm.positives - floor
     expected = kinship / np.sqrt(kinship + (1 - kinship) / views)  # a new photo's cosine with the mean of this many
     threshold, typical = _PRIOR_THRESHOLD * expected, _PRIOR_TYPICAL * np.sqrt(kinship)
     if len(held_out):
@@ -56,17 +56,17 @@ def child_scale(machine: Machine, background: Scores, sibling: float | None, vie
     return Scale(floor, floor + max(threshold, _above_chance(background, typical)), floor + typical)
 
 
-def parent_scale(machine: Machine, background: Scores) -> Scale:
+def parent_scale(svm: LinearSvm, background: Scores) -> Scale:
     floor = float(np.median(background))
-    typical = float(np.median(machine.positives)) if len(machine.positives) else 1.0
+    typical = float(np.median(svm.positives)) if len(svm.positives) else 1.0
     return Scale(floor, floor + _above_chance(background, typical - floor), typical)
 
 
-def paper_scale(machine: Machine, whitened: bool) -> Scale:
+def paper_scale(svm: LinearSvm, whitened: bool) -> Scale:
     """The SVM's own zero; or Coppi et al.'s equation 1, cut at 0.5, between the mean wrong and right scores."""
-    right = float(machine.positives.mean()) if len(machine.positives) else 1.0
-    wrong = float(machine.negatives.mean()) if len(machine.negatives) else 0.0
-    return Scale(wrong, (wrong + right) / 2 if whitened else machine.boundary, right)
+    right = float(svm.positives.mean()) if len(svm.positives) else 1.0
+    wrong = float(svm.negatives.mean()) if len(svm.negatives) else 0.0
+    return Scale(wrong, (wrong + right) / 2 if whitened else svm.boundary, right)
 
 
 def with_sensitivity(scale: Scale, sensitivity: float) -> Scale:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.features.base import Background
+from novelty_perception.models.contracts import Background
 from novelty_perception.recognition.codebook import Codebook
 from novelty_perception.vectors import Vectors, unit
 

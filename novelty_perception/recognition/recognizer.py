@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.features.base import Regions
+from novelty_perception.models.contracts import Regions
 from novelty_perception.recognition.codebook import Codebook
 from novelty_perception.recognition.schemes import Child, Level, Prediction, Scheme
 from novelty_perception.results import Classification, Verdict

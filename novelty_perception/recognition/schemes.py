@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.features.base import SAME_VIEW, Background
+from novelty_perception.models.contracts import SAME_VIEW, Background
 from novelty_perception.recognition import calibration
 from novelty_perception.recognition.calibration import Scale
-from novelty_perception.recognition.machine import fit_binary, fit_one_class
+from novelty_perception.recognition.svm import fit_binary, fit_one_class
 from novelty_perception.results import Verdict
 from novelty_perception.vectors import Vectors, spread_evenly, unit
 
@@ -56,9 +56,9 @@ ARRANGEMENTS = {
 
 @dataclass(frozen=True)
 class Level:
-    """Scores of k embeddings by the m machines of one level, each (k, m)."""
+    """Scores of k embeddings by the m SVMs of one level, each (k, m)."""
 
-    likeness: NDArray[np.float32]  # above the background's level; it ranks the machines
+    likeness: NDArray[np.float32]  # above the background's level; it ranks the SVMs
     evidence: NDArray[np.float32]  # 0 for the background, 1 for a typical example
     margin: NDArray[np.float32]  # in units of evidence; accepted from 0 up
 
@@ -73,7 +73,7 @@ class Prediction:
 
 
 class _Bank:
-    """The machines of one level, stacked."""
+    """The SVMs of one level, stacked."""
 
     def __init__(self, trained: Sequence[tuple[Vectors, Scale]], sensitivity: float) -> None:
         self._directions = np.array([direction for direction, _ in trained]).T
@@ -89,7 +89,7 @@ class _Bank:
 
 @dataclass(frozen=True)
 class _Task:
-    """Everything that one SVM is trained on. Equal tasks give equal machines."""
+    """Everything that one SVM is trained on. Equal tasks give equal SVMs."""
 
     level: Literal['parent', 'child']
     positives: tuple[Child, ...]
@@ -174,19 +174,19 @@ class Scheme:
         background = self._background[task.level]
         own, rivals = ([self._view(task.level, rows) for rows in _rows(side)] for side in (task.positives, task.rivals))
         negatives = rivals + [background] * task.against_background
-        machine = fit_one_class(np.vstack(own)) if task.one_class else fit_binary(np.vstack(own), np.vstack(negatives))
+        svm = fit_one_class(np.vstack(own)) if task.one_class else fit_binary(np.vstack(own), np.vstack(negatives))
         if not self.calibrated:
             whitened = task.level == 'child' and self.arrangement.children == 'siblings'
-            return machine.direction, calibration.paper_scale(machine, whitened)
-        chance = background @ machine.direction
+            return svm.direction, calibration.paper_scale(svm, whitened)
+        chance = background @ svm.direction
         if task.level == 'parent':
-            return machine.direction, calibration.parent_scale(machine, chance)
+            return svm.direction, calibration.parent_scale(svm, chance)
         child, = task.positives
-        sibling = max((float(np.quantile(rows @ machine.direction, 0.9))
+        sibling = max((float(np.quantile(rows @ svm.direction, 0.9))
                        for rival, rows in zip(task.rivals, rivals, strict=True) if rival.parent == child.parent),
                       default=None)
-        return machine.direction, calibration.child_scale(
-            machine, chance, sibling, child.distinct, child.filtered, self.kinship)
+        return svm.direction, calibration.child_scale(
+            svm, chance, sibling, child.distinct, child.filtered, self.kinship)
 
     def _view(self, level: str, embeddings: Vectors) -> Vectors:
         """Siblings share their setting (a road, a desk), so it helps to tell a parent and only blurs a child."""

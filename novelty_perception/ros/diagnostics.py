@@ -10,7 +10,7 @@ from rclpy.node import Node
 
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.ros.conversions import ros_text
-from novelty_perception.ros.topics import SILENCE_SECONDS, steady_timer
+from novelty_perception.ros.inputs.topics import SILENCE_SECONDS, steady_timer
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 

@@ -12,14 +12,14 @@ from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.memory import Memory
 from novelty_perception.progress import Progress
-from novelty_perception.ros.activation import Activation
 from novelty_perception.ros.conversions import ros_text
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Health, publish_diagnostics
-from novelty_perception.ros.lessons import Lessons
 from novelty_perception.ros.parameters import Parameters
 from novelty_perception.ros.pipeline import Outputs, Pipeline
-from novelty_perception.ros.services import Services
-from novelty_perception.ros.where_is import WhereIsServer
+from novelty_perception.ros.servers.activation import Activation
+from novelty_perception.ros.servers.learn_queue import LearnQueue
+from novelty_perception.ros.servers.services import Services
+from novelty_perception.ros.servers.where_is import WhereIsServer
 from novelty_perception.settings import Settings
 
 
@@ -33,7 +33,7 @@ class NoveltyNode(LifecycleNode):
         self._exiting = Event()
         self._settings_source = Parameters(self, self._apply_settings)
         self._outputs = Outputs.of(self)
-        self._lessons = Lessons(self)
+        self._lessons = LearnQueue(self)
         self._requests = Services(self, self._current_activation, self._lessons)
         self._where_is = WhereIsServer(self, self._current_activation, self._lessons)
         publish_diagnostics(self, self._health)
@@ -143,7 +143,7 @@ class NoveltyNode(LifecycleNode):
         values = {'learning': self._lessons.status, 'unanswered requests': str(self._unanswered())}
         pipeline = self._activation.pipeline
         return {'node': Health(OK, 'The node is active.', values), 'camera': pipeline.health(),
-                'position': pipeline.placer.health(), 'memory': pipeline.surveyor.health(),
+                'position': pipeline.projector.health(), 'memory': pipeline.mapper.health(),
                 'store': _store_health(self._activation.perception)}
 
 

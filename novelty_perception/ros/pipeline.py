@@ -25,12 +25,12 @@ from novelty_perception.ros.conversions import (
     objects_message,
 )
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Failures, Health
-from novelty_perception.ros.frame_gate import FrameGate, Job
 from novelty_perception.ros.frame_worker import FrameWorker
-from novelty_perception.ros.placing import Placer
-from novelty_perception.ros.stamp_matcher import Pair, StampMatcher
-from novelty_perception.ros.surveyor import Surveyor
-from novelty_perception.ros.topics import SILENCE_SECONDS, ImageMessage, image_input
+from novelty_perception.ros.inputs.projector import Projector
+from novelty_perception.ros.inputs.stamp_matcher import Pair, StampMatcher
+from novelty_perception.ros.inputs.synchroniser import Job, Synchroniser
+from novelty_perception.ros.inputs.topics import SILENCE_SECONDS, ImageMessage, image_input
+from novelty_perception.ros.mapper import Mapper
 from novelty_perception.stream import Stream
 
 
@@ -68,27 +68,28 @@ class Pipeline:
         self._stream = Stream(perception)
         self._oldest_verdict = 0.0  # seconds, since the last health report
         self.worker: FrameWorker[Job] = FrameWorker(self._examine_or_report, perception.settings.max_rate)
-        self.surveyor = Surveyor(node, perception, memory, outputs.markers)
+        self.mapper = Mapper(node, perception, memory, outputs.markers)
         self.camera = image_input(node, 'image', 'compressed', self._on_frame)
-        self.placer: Placer = Placer(node, self.camera, lambda: perception.settings, lambda: self._gate.poll())
-        self._gate: FrameGate = FrameGate(node, self.placer, self.worker.offer)
+        self.projector: Projector = Projector(
+            node, self.camera, lambda: perception.settings, lambda: self._synchroniser.poll())
+        self._synchroniser: Synchroniser = Synchroniser(node, self.projector, self.worker.offer)
         self._proposals = node.create_subscription(
             Detection2DArray, 'proposals', self._on_proposals, qos_profile_sensor_data)
 
     def stop(self) -> None:
         """Take up no more work. Any thread."""
         self.worker.stop()
-        self.surveyor.stop()
+        self.mapper.stop()
 
     def close(self) -> None:
         """Nothing is published once this returns."""
         self.stop()
         self.camera.close()
-        self.placer.close()
-        self._gate.close()
+        self.projector.close()
+        self._synchroniser.close()
         self._node.destroy_subscription(self._proposals)
         self.worker.join()
-        self.surveyor.close()
+        self.mapper.close()
         self._stream.close()
 
     def health(self) -> Health:
@@ -123,7 +124,7 @@ class Pipeline:
     def _offer(self, pair: Pair | tuple[ImageMessage, None] | None) -> None:
         if pair:
             self._last_offer = time.monotonic()
-            self._gate.add(*pair)
+            self._synchroniser.add(*pair)
 
     def _examine_or_report(self, job: Job) -> None:
         try:
@@ -141,7 +142,7 @@ class Pipeline:
         else:
             boxes = [box_corners(each.bbox) for each in job.proposals.detections]
             detections = self._perception.detect(image, proposals=boxes)
-        observation = self.placer.observe(image, job.frame, job.depth)
+        observation = self.projector.observe(image, job.frame, job.depth)
         extents = [observation.locate(observation.fractions(found.box)) for found in detections]
         self._outputs.objects.publish(objects_message(header, detections, extents, map_frame))
         self._outputs.detections.publish(detections_message(header, detections))
@@ -150,6 +151,6 @@ class Pipeline:
                 detections_3d_message(Header(stamp=header.stamp, frame_id=map_frame), detections, extents))
         if self._outputs.overlay.get_subscription_count():
             self._outputs.overlay.publish(image_message(draw_detections(image, detections), header))
-        self.surveyor.offer(observation, detections)
+        self.mapper.offer(observation, detections)
         self._finished.append(time.monotonic())
         self._frame_seconds = self._finished[-1] - start

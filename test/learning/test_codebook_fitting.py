@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from novelty_perception.features.base import Background
 from novelty_perception.learning.codebook_fitting import Sample, cluster, find_foreground, fit_codebook
+from novelty_perception.models.contracts import Background
 from novelty_perception.recognition.category_model import CategoryModel
 from novelty_perception.vectors import unit
 

@@ -5,8 +5,8 @@ import pytest
 from support.embeddings import DIMS, World
 
 from novelty_perception.recognition import schemes
-from novelty_perception.recognition.machine import fit_binary
 from novelty_perception.recognition.schemes import ARRANGEMENTS, Child, Scheme
+from novelty_perception.recognition.svm import fit_binary
 from novelty_perception.results import Verdict
 from novelty_perception.vectors import unit
 

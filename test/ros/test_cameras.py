@@ -13,8 +13,8 @@ from support.image_messages import compressed_fields
 from support.ros_harness import RunningNode, frame_of, known, known_names, new_header, overlap
 from vision_msgs.msg import Detection2D, Detection2DArray
 
+from novelty_perception.detection.detector import MAX_PROPOSALS
 from novelty_perception.ros.conversions import box_corners, box_message
-from novelty_perception.scene.detector import MAX_PROPOSALS
 
 WHOLE_MOTORCYCLE = (90, 70, 700, 460)
 

@@ -10,7 +10,7 @@ from support.ros_harness import RunningNode, frame_of, known_names
 from support.search_server import COMMONS, OPENVERSE, SearchServer
 
 from novelty_perception.errors import ErrorCode
-from novelty_perception.ros.lessons import MAX_LESSONS
+from novelty_perception.ros.servers.learn_queue import MAX_LESSONS
 
 EXIT_SECONDS = 10  # far below the stalled downloads' own timeouts, and safe on a loaded machine
 

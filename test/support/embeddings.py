@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from novelty_perception.features.base import Background
+from novelty_perception.models.contracts import Background
 from novelty_perception.recognition.schemes import Child
 from novelty_perception.vectors import unit
 

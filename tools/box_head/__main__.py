@@ -6,7 +6,7 @@ import torch
 
 from benchmarks.data import CACHE
 from benchmarks.held_out import LEFT_OUT_KINDS, VARIANTS, head_file
-from novelty_perception.features.box_head import SHIPPED
+from novelty_perception.models.box_head import SHIPPED
 from tools.box_head.training import to_onnx, train
 from tools.box_head.views import training_views
 

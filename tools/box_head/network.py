@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from novelty_perception.features.dinov2_graph import DETAIL_BLOCKS, DIM
+from novelty_perception.models.dinov2_graph import DETAIL_BLOCKS, DIM
 
 WIDTH, KEY = 64, 32
 

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from benchmarks.data import DATA, cached, photos, splits
 from novelty_perception.boxes import Boxes, areas, suppress
-from novelty_perception.scene.owl_vit import OwlVit
+from novelty_perception.models.owl_vit import OwlVit
 
 EVERYDAY_THINGS = (
     'person', 'animal', 'bird', 'fish', 'car', 'truck', 'bus', 'boat', 'bicycle', 'chair', 'stool', 'sofa', 'bench',

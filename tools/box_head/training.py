@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import trange
 
-from novelty_perception.features.box_head import patch_places
-from novelty_perception.features.dinov2_graph import DIM
+from novelty_perception.models.box_head import patch_places
+from novelty_perception.models.dinov2_graph import DIM
 from tools.box_head.network import BoxHead
 from tools.box_head.views import View
 

@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 from benchmarks.data import Frame, cached, frames
 from novelty_perception.boxes import Boxes, areas, pixel_scale
-from novelty_perception.features.backbone import Backbone
-from novelty_perception.features.weights import load_weights, weights_file
+from novelty_perception.models.backbone import Backbone
+from novelty_perception.models.weights import load_weights, weights_file
 from tools.box_head.teacher import teacher_boxes
 
 Image = NDArray[np.uint8]

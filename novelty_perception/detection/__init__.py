@@ -1,0 +1,1 @@
+"""A frame to detections: proposals, tiles, crops and suppression."""

@@ -1,0 +1,171 @@
+"""One request to learn, from its checks to the written file."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from novelty_perception.catalog import Knowledge
+from novelty_perception.category import Category, Example
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.learning.examples import ImageSource, Picture, local_pictures, web_pictures
+from novelty_perception.learning.learner import Curated, Learner
+from novelty_perception.learning.taxonomy_file import default_parents
+from novelty_perception.models.contracts import Backend
+from novelty_perception.names import clean_name, name_key
+from novelty_perception.progress import Progress
+from novelty_perception.recognition.category_model import CategoryModel
+from novelty_perception.recognition.recognizer import Member
+from novelty_perception.recognition.taxonomy import suggest_parent
+from novelty_perception.results import Lesson
+from novelty_perception.settings import Settings
+from novelty_perception.store import MAX_EXAMPLES, CategoryStore
+from novelty_perception.vectors import Vectors, unit
+
+Mode = Literal['new', 'add', 'replace']
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    images: Sequence[ImageSource]
+    parent: str | None
+    aliases: Sequence[str]
+    query: str | None
+    mode: Mode
+    meaning: int | None
+    one_thing: bool
+
+
+class LearnJob:
+    """Making one checks the request and gathers its pictures, so that a bad one fails before the model is loaded."""
+
+    def __init__(self, request: Request, store: CategoryStore, settings: Settings, progress: Progress) -> None:
+        self._started = time.perf_counter()
+        self._request, self._store, self._settings, self._progress = request, store, settings, progress
+        if request.mode not in get_args(Mode):
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The mode {request.mode!r} is not new, add or replace.')
+        if request.query and len(request.images):
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'Give either images or a query for the web, not both.')
+        self._old = store.find(request.name)
+        self._choosing_again = bool(self._old and self._old.examples and request.meaning and request.mode != 'add'
+                                    and not len(request.images) and not request.query)
+        if self._old and request.mode == 'new' and not self._choosing_again:
+            raise NoveltyError(ErrorCode.CATEGORY_EXISTS,
+                               f'The category {self._old.name!r} exists already; add to it or replace it.')
+        self._name = self._old.name if self._old else clean_name(request.name)
+        self._aliases = self._checked_aliases()
+        self._parent = self._chosen_parent()
+        self._earlier = self._stored_pictures() if self._old and request.mode == 'add' else []
+        self._pictures, self._notes = self._gathered()
+
+    def finish(self, backend: Backend, knowledge: Knowledge, threads: int) -> Lesson:
+        members = knowledge.recognizer.members if knowledge.recognizer else ()
+        learner = Learner(backend, threads, self._progress)
+        curated = learner.curate(self._pictures, earlier=[each for each in self._earlier if each.jpeg],
+                                 meaning=self._request.meaning, family=self._family(members),
+                                 one_thing=self._request.one_thing)
+        kept = sum(not picture.example.dropped for picture in curated.pictures)
+        if self._old and self._request.one_thing and not kept:  # saying it twice is no error
+            return Lesson(self._old, 0, len(curated.pictures), time.perf_counter() - self._started)
+        self._check_enough(curated, kept)
+        pictures = self._earlier + curated.pictures
+        if _are_whole(self._earlier):
+            model = learner.fit(pictures)
+        else:
+            old = knowledge.member(self._name)
+            model = CategoryModel(old.codebook, old.child.embeddings).extended(learner.fit(curated.pictures))
+        category = Category(self._name, self._parent, self._aliases, tuple(picture.example for picture in pictures),
+                            backend.model_id, model.to_arrays())
+        self._progress.step('saving', 0, 1)
+        self._store.write(category, [picture.jpeg for picture in pictures], replacing=self._old)
+        others = [member for member in members if member.name != self._name]
+        suggestion = None if self._parent else suggest_parent(model.embeddings, others, backend.kinship)
+        notes = self._notes + self._remarks(curated, suggestion)
+        return Lesson(category, kept, len(curated.pictures) - kept, time.perf_counter() - self._started, tuple(notes),
+                      curated.meanings, suggestion)
+
+    def _checked_aliases(self) -> tuple[str, ...]:
+        by_key = {name_key(alias): clean_name(alias)
+                  for alias in (*self._request.aliases, *(self._old.aliases if self._old else ()))}
+        by_key.pop(name_key(self._name), None)
+        for alias in by_key.values():
+            holder = self._store.find(alias)
+            if holder and holder.name != self._name:
+                raise NoveltyError(ErrorCode.CATEGORY_EXISTS, f'{alias!r} already names {holder.name!r}.')
+        return tuple(by_key[key] for key in sorted(by_key))
+
+    def _chosen_parent(self) -> str | None:
+        if self._request.parent:
+            parent: str | None = clean_name(self._request.parent)
+        elif self._old:
+            parent = self._old.parent
+        else:
+            parent = default_parents(self._settings.taxonomy).get(name_key(self._name))
+        return None if parent is None or name_key(parent) == name_key(self._name) else parent
+
+    def _stored_pictures(self) -> list[Picture]:
+        assert self._old is not None
+        pictures = list(map(Picture, self._old.examples, self._store.pictures(self._name)))
+        # A starter category lists no examples, but what it was learned from must count in every later addition.
+        unlisted = [Picture(Example('not included', 'file'), b'')] * len(self._old.arrays.get('embeddings', ()))
+        return [picture for picture in pictures if picture.jpeg or not picture.example.dropped] or unlisted
+
+    def _gathered(self) -> tuple[list[Picture], list[str]]:
+        if self._choosing_again:
+            stored = self._stored_pictures()
+            if not _are_whole(stored):
+                raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                                   f'{self._name!r} came without its pictures, so no other meaning can be chosen.')
+            return stored, []
+        if len(self._request.images):
+            pictures, notes = local_pictures(self._request.images, self._progress)
+        else:
+            query = self._request.query or self._request.name.replace('_', ' ')
+            pictures, notes = web_pictures(query, self._settings.web, self._progress)
+        if len(self._earlier) + len(pictures) > MAX_EXAMPLES:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                               f'{self._name!r} would pass the limit of {MAX_EXAMPLES} examples; replace it instead.')
+        return pictures, notes
+
+    def _family(self, members: Sequence[Member]) -> Vectors | None:
+        """What the right meaning should resemble: the category itself when adding, else the parent's children."""
+        if self._earlier:
+            kin = [member for member in members if member.name == self._name]
+        else:
+            kin = [member for member in members if member.name != self._name
+                   and self._parent and member.child.parent == name_key(self._parent)]
+        return unit(np.mean([member.child.mean for member in kin], axis=0)) if kin else None
+
+    def _check_enough(self, curated: Curated, kept: int) -> None:
+        total, needed = len(curated.pictures), self._settings.web.min_images
+        if not len(self._request.images) and not self._choosing_again:
+            good = kept if curated.meanings else 0
+            if good < needed:
+                raise NoveltyError(
+                    ErrorCode.TOO_FEW_IMAGES,
+                    f'Only {good} of the {total} images found for {self._name!r} show one kind of thing, and {needed} '
+                    'are needed; try a more exact query, or give photos.')
+        if not kept:
+            raise NoveltyError(ErrorCode.TOO_FEW_IMAGES,
+                               f'Every image is blank or one that {self._name!r} has already, so nothing was learned.')
+
+    def _remarks(self, curated: Curated, suggestion: str | None) -> list[str]:
+        remarks = []
+        if not curated.meanings:
+            remarks.append(f'The images of {self._name!r} have little in common; all were kept, but check them.')
+        if len(curated.meanings) > 1:
+            sizes = ' and '.join(map(str, curated.meanings))
+            remarks.append(f'The images show {len(curated.meanings)} different things ({sizes} images), and meaning '
+                           f'{curated.meaning} was kept; `novelty show` has them all, and learning again with another '
+                           'meaning switches.')
+        if suggestion:
+            remarks.append(f'{self._name!r} has no parent, so nothing will be Unknown beside it; it looks like a kind '
+                           f'of {suggestion!r}.')
+        return remarks
+
+
+def _are_whole(pictures: Sequence[Picture]) -> bool:
+    return all(picture.jpeg for picture in pictures)

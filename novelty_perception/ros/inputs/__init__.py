@@ -1,0 +1,1 @@
+"""Camera topics and TF to synchronised, placed frames."""

@@ -1,0 +1,49 @@
+"""Poses on the map, from TF."""
+
+from collections.abc import Callable
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.time import Time
+from tf2_ros import Buffer, TransformException, TransformListener
+
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.ros.conversions import stamp_nanoseconds
+from novelty_perception.ros.inputs.topics import ImageMessage
+from novelty_perception.space.poses import Pose, pose_of
+
+# A process that also publishes frames, such as Gazebo's bridge, loses some of its transforms among them. A reliable
+# reader would hold back all later ones until the repair, up to 3 s on; tf2 just interpolates across the gap.
+_TF_QOS = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+_JUMP_BACK = 1.0  # seconds
+
+
+class Transforms:
+    def __init__(self, node: Node, map_frame: Callable[[], str]) -> None:
+        self._map_frame = map_frame
+        self._last_stamp = 0
+        self._buffer = Buffer()
+        self._listener = TransformListener(self._buffer, node, qos=_TF_QOS)
+
+    def close(self) -> None:
+        self._listener.unregister()
+
+    def note_frame(self, frame: ImageMessage) -> None:
+        stamp = stamp_nanoseconds(frame)
+        if 0 < stamp < self._last_stamp - _JUMP_BACK * 1e9:
+            self._buffer.clear()  # a bag has looped or a simulation was reset, and tf2 would refuse the past
+        self._last_stamp = stamp
+
+    def pose(self, frame_id: str, at: ImageMessage) -> Pose:
+        """Of `frame_id`, at that message's stamp. Raises NO_TRANSFORM."""
+        map_frame, frame_id = self._map_frame().lstrip('/'), frame_id.lstrip('/')
+        if frame_id and frame_id == map_frame:
+            return np.eye(4)
+        try:
+            found = self._buffer.lookup_transform(map_frame, frame_id, Time.from_msg(at.header.stamp))
+            shift, turn = found.transform.translation, found.transform.rotation
+            return pose_of((shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w))
+        except (TransformException, ValueError) as error:
+            raise NoveltyError(ErrorCode.NO_TRANSFORM, f'TF has no transform from {frame_id!r} to the map_frame '
+                               f"{map_frame!r} at the image's stamp ({str(error).strip().rstrip('.')}).") from error

@@ -1,0 +1,101 @@
+"""Feeds the memory from its own thread, so that closer looks never hold a result back."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event, Lock
+
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+
+from novelty_perception.api import Perception
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.memory import Memory
+from novelty_perception.memory.memory import LOOKS_PER_FRAME
+from novelty_perception.progress import Progress
+from novelty_perception.results import Detection
+from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Failures, Health
+from novelty_perception.ros.frame_worker import FrameWorker
+from novelty_perception.ros.inputs.topics import steady_timer
+from novelty_perception.ros.memory_messages import markers_message
+from novelty_perception.space.observation import Observation
+
+_FRAMES_PER_SECOND = 4.0
+
+
+class Mapper:
+    def __init__(self, node: Node, perception: Perception, memory: Memory, markers: Publisher) -> None:
+        self.frames = 0  # how many it has examined
+        self.failures = Failures(node)
+        self._node, self._perception, self._memory, self._markers = node, perception, memory, markers
+        self._searches: list[bool] = []  # whether each running one is careful
+        self._searches_lock, self._stopped = Lock(), Event()
+        self._allowed_looks, self._allowed_at = float(LOOKS_PER_FRAME), time.monotonic()
+        self._looks = 0
+        self._frames: FrameWorker[Callable[[], None]] = FrameWorker(self._run, _FRAMES_PER_SECOND)
+        self._chores: FrameWorker[Callable[[], None]] = FrameWorker(self._run, 0)
+        self._timer = steady_timer(node, 1.0, lambda: self._chores.offer(self._do_chores))
+
+    def offer(self, observation: Observation, detections: Sequence[Detection]) -> None:
+        self._frames.offer(lambda: self._examine(observation, detections))
+
+    @contextmanager
+    def searching(self, *, careful: bool) -> Iterator[None]:
+        """Meanwhile no closer look is spared."""
+        with self._searches_lock:
+            self._searches.append(careful)
+        try:
+            yield
+        finally:
+            with self._searches_lock:
+                self._searches.remove(careful)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._frames.stop()
+        self._chores.stop()
+
+    def close(self) -> None:
+        self.stop()
+        self._node.destroy_timer(self._timer)
+        self._frames.join()
+        self._chores.join()
+
+    def health(self) -> Health:
+        map_id = self._perception.settings.map_id
+        values = {'things': str(len(self._memory)), 'frames examined': str(self.frames),
+                  'closer looks': str(self._looks)}
+        if failure := self.failures.recent():
+            return Health(ERROR, str(failure), values)
+        if problems := self._memory.problems():
+            return Health(WARN, ' '.join(problems), values)
+        return Health(OK, f'Kept under the map_id {map_id!r}.' if map_id else
+                      'It lasts for this run only, since map_id is not set.', values)
+
+    def _run(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:  # no frame may stop the node
+            if not (isinstance(error, NoveltyError) and error.code == ErrorCode.CANCELLED):
+                self.failures.report('The memory skipped a frame', error)
+
+    def _examine(self, observation: Observation, detections: Sequence[Detection]) -> None:
+        rate, now, searches = self._perception.settings.memory.look_rate, time.monotonic(), list(self._searches)
+        self._allowed_looks = min(LOOKS_PER_FRAME, self._allowed_looks + rate * (now - self._allowed_at))
+        self._allowed_at = now
+        if not searches and not rate:
+            return
+        if any(searches):
+            detections = self._perception.detect(observation.image, effort='careful',
+                                                 progress=Progress(cancel=self._stopped))
+        looks = self._memory.observe(observation, detections,
+                                     looks=LOOKS_PER_FRAME if searches else int(self._allowed_looks))
+        self._allowed_looks = max(0, self._allowed_looks - looks)
+        self._looks += looks
+        self.frames += 1
+
+    def _do_chores(self) -> None:
+        self._memory.keep_up()
+        if self._markers.get_subscription_count():
+            self._markers.publish(markers_message(self._memory.instances(pictures=False),
+                                                  self._perception.settings.map_frame))

@@ -1,0 +1,119 @@
+"""The node's services."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.learning.examples import ImageSource
+from novelty_perception.media.ros_images import decode_image_message
+from novelty_perception.progress import Progress
+from novelty_perception.ros.conversions import category_message
+from novelty_perception.ros.memory_messages import unfamiliar_message
+from novelty_perception.ros.servers.activation import Activation, reply
+from novelty_perception.ros.servers.learn_queue import LearnQueue
+from novelty_perception.ros.servers.work_queue import WorkQueue
+from novelty_perception.srv import (
+    ClearMemory,
+    Forget,
+    Identify,
+    Learn,
+    ListCategories,
+    ListUnfamiliar,
+    NameObject,
+    Reject,
+)
+
+MAX_QUESTIONS = 16
+
+
+class Services:
+    """They exist in every lifecycle state, so a caller gets a reason instead of waiting for ever.
+
+    `activation` gives the current one, or raises NOT_ACTIVE.
+    """
+
+    def __init__(self, node: Node, activation: Callable[[], Activation], lessons: LearnQueue) -> None:
+        self.queue = WorkQueue(node, 'service', MAX_QUESTIONS)
+        self._node, self._activation, self._lessons = node, activation, lessons
+        self._serve(Learn, '~/learn', lessons.queue, self._learn)
+        self._serve(NameObject, '~/name_object', lessons.queue, self._name_object)
+        self._serve(Identify, '~/identify', self.queue, _identify)
+        self._serve(ListCategories, '~/list', self.queue, _list)
+        self._serve(Forget, '~/forget', self.queue, _forget)
+        self._serve(ListUnfamiliar, '~/unfamiliar', self.queue, _unfamiliar)
+        self._serve(Reject, '~/reject', self.queue, _reject)
+        self._serve(ClearMemory, '~/clear_memory', self.queue, _clear_memory)
+
+    def _serve(self, service_type: Any, name: str, queue: WorkQueue, answer: Callable[[Activation, Any], Any]) -> None:
+        async def respond(request: Any, response: Any) -> Any:
+            return await reply(self._node, self._activation, queue, lambda current: answer(current, request), response)
+
+        self._node.create_service(service_type, name, respond, callback_group=ReentrantCallbackGroup())
+
+    def _learn(self, activation: Activation, request: Learn.Request) -> Learn.Response:
+        mode = request.mode or Learn.Request.NEW
+        examples: list[ImageSource] = [_absolute_path(path) for path in request.paths]
+        examples += map(decode_image_message, request.images)
+        lesson, report = self._lessons.give(request.name, lambda progress: activation.perception.learn(
+            request.name, examples, parent=request.parent or None, aliases=request.aliases, query=request.query or None,
+            mode=mode, meaning=request.meaning or None, progress=progress, share_threads=True),
+            Progress(cancel=activation.ended))
+        return Learn.Response(message=report, category=category_message(lesson.category))
+
+    def _name_object(self, activation: Activation, request: NameObject.Request) -> NameObject.Response:
+        lesson, report = self._lessons.give(request.name, lambda progress: activation.memory.name_object(
+            request.id, request.name, parent=request.parent or None, progress=progress, share_threads=True),
+            Progress(cancel=activation.ended))
+        return NameObject.Response(message=report, category=category_message(lesson.category))
+
+
+def _absolute_path(text: str) -> Path:
+    # The caller cannot know the node's working directory, and an empty path would mean all of it.
+    if not Path(text).is_absolute():
+        raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f"The path {text!r} must be absolute, on the node's computer.")
+    return Path(text)
+
+
+def _identify(activation: Activation, request: Identify.Request) -> Identify.Response:
+    camera = activation.pipeline.camera
+    frame = request.image if request.image.data or request.image.width else camera.newest()
+    if frame is None:
+        raise NoveltyError(ErrorCode.NO_FRAME, camera.silence())
+    answer = activation.perception.identify(request.name, decode_image_message(frame))
+    return Identify.Response(
+        message=f'This is {"" if answer.accepted else "not "}{answer.category}.', header=frame.header,
+        category=answer.category, accepted=bool(answer.accepted), score=float(answer.score))
+
+
+def _list(activation: Activation, _: ListCategories.Request) -> ListCategories.Response:
+    categories = [category_message(category) for category in activation.perception.categories()]
+    message = ' '.join([f'Categories in the store: {len(categories)}.', *activation.perception.problems()])
+    return ListCategories.Response(message=message, categories=categories)
+
+
+def _forget(activation: Activation, request: Forget.Request) -> Forget.Response:
+    if not request.undo:
+        activation.perception.forget(request.name)
+        return Forget.Response(message=f'Forgot {request.name}.')
+    if request.name:
+        raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'Undo takes back the last forget or replace, so give no name.')
+    return Forget.Response(message=f'Restored {activation.perception.undo()}.')
+
+
+def _unfamiliar(activation: Activation, _: ListUnfamiliar.Request) -> ListUnfamiliar.Response:
+    map_frame = activation.perception.settings.map_frame
+    objects = [unfamiliar_message(thing, map_frame) for thing in activation.memory.unfamiliar()]
+    return ListUnfamiliar.Response(message=f'Unfamiliar objects: {len(objects)}.', objects=objects)
+
+
+def _reject(activation: Activation, request: Reject.Request) -> Reject.Response:
+    category = activation.memory.reject(request.id, request.name or None)
+    return Reject.Response(message=f'Object {request.id} will not be given as {category} again.')
+
+
+def _clear_memory(activation: Activation, request: ClearMemory.Request) -> ClearMemory.Response:
+    return ClearMemory.Response(message=f'Things forgotten: {activation.memory.clear(rejections=request.rejections)}.')

@@ -1,1 +1,0 @@
-"""A frame to objects: boxes, verdicts and tracks."""

@@ -1,0 +1,1 @@
+"""Detections to tracks: identity from one frame to the next."""
