@@ -74,17 +74,19 @@ class Perception:
     @serial_libraries()
     def learn(self, name: str, images: Sequence[ImageSource] = (), *, parent: str | None = None,
               aliases: Sequence[str] = (), query: str | None = None, mode: Mode = 'new', meaning: int | None = None,
-              one_thing: bool = False, progress: Progress | None = None, share_threads: bool = False) -> Lesson:
+              one_thing: bool = False, force: bool = False, progress: Progress | None = None,
+              share_threads: bool = False) -> Lesson:
         """Learn from files, folders and arrays, or from the web if there are none. No other category changes.
 
         Where the images show several things, `meaning` picks one, from 1; with no images it chooses again among
-        those stored. `one_thing` vouches for every image, so none is dropped as false. With `share_threads` all work
-        runs on the caller's thread, and frames use one thread fewer.
+        those stored. `one_thing` vouches for every image, so none is dropped as false. `force` learns from images
+        that would be refused as blank or as unlike the category. With `share_threads` all work runs on the caller's
+        thread, and frames use one thread fewer.
         """
         if isinstance(images, str | Path) or (isinstance(images, np.ndarray) and images.ndim < 4):
             images = [images]
         aliases = [aliases] if isinstance(aliases, str) else aliases
-        job = LearnJob(Request(name, images, parent, aliases, query, mode, meaning, one_thing), self.store,
+        job = LearnJob(Request(name, images, parent, aliases, query, mode, meaning, one_thing, force), self.store,
                        self.settings, progress or Progress())
         with self._budget.borrowed() if share_threads else nullcontext():
             threads = 1 if share_threads else self._threads()

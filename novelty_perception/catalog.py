@@ -4,10 +4,10 @@ import logging
 from dataclasses import dataclass, replace
 from threading import Lock
 
-from novelty_perception.category import Category
+from novelty_perception.category import Category, DropReason
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.learning.examples import Picture
-from novelty_perception.learning.learner import FALSE_IMAGE, Learner
+from novelty_perception.learning.learner import Learner
 from novelty_perception.models.contracts import Backend
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
@@ -87,7 +87,7 @@ class Catalog:
                 raise
             return f'The category {category.name!r} is skipped. {error}'
         parent = category.parent or category.name
-        unlike = sum(example.dropped == FALSE_IMAGE for example in category.examples)
+        unlike = sum(example.dropped == DropReason.OUTLIER for example in category.examples)
         return Member(category.name, parent, category.parent is not None, model.codebook,
                       Child(name_key(parent), model.embeddings, unlike / (unlike + len(model.embeddings))))
 

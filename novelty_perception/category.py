@@ -2,11 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
 Origin = Literal['file', 'web', 'camera']
+
+
+class DropReason(StrEnum):
+    """Why an example was not learned from. The values are part of the store's format and never change."""
+
+    REPEAT = 'a repeat'
+    BLANK = 'blank'
+    OUTLIER = 'unlike the others'
+    OTHER_MEANING = 'meaning'  # stored with a space and the meaning's number after it
+
+
+_EXPLANATIONS: dict[str, str] = {
+    DropReason.REPEAT: 'a repeat',
+    DropReason.BLANK: 'shows no object',
+    DropReason.OUTLIER: 'unlike the others',
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +46,12 @@ class Example:
     label: str  # a file's name or a web image's title
     origin: Origin
     credit: Credit | None = None
-    dropped: str | None = None  # why it was not learned from; None if it was
+    dropped: str | None = None  # a DropReason as it is stored; None if it was learned from
+
+    @property
+    def explanation(self) -> str:
+        """Why it was dropped, in words for people; empty if it was kept."""
+        return _EXPLANATIONS.get(self.dropped, self.dropped) if self.dropped else ''
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,8 @@ def _arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--query', metavar='TEXT', help='what to search the web for, in place of NAME')
     parser.add_argument('--meaning', metavar='N', type=int,
                         help='which kind of thing to keep, from 1, where the images show several')
+    parser.add_argument('--force', action='store_true',
+                        help='learn from images that would be refused as blank or as unlike the category')
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument('--replace', dest='mode', action='store_const', const='replace', default='new',
                        help='start the category afresh')
@@ -29,7 +31,7 @@ def _learn(call: Invocation) -> int:
     arguments = call.arguments
     lesson = call.perception.learn(arguments.name, arguments.paths, parent=arguments.parent, aliases=arguments.aliases,
                                    query=arguments.query, mode=arguments.mode, meaning=arguments.meaning,
-                                   progress=call.console.progress)
+                                   force=arguments.force, progress=call.console.progress)
     call.console.end_progress()
     for note in lesson.notes:
         call.console.warn(note)

@@ -83,7 +83,7 @@ def _summary(category: Category) -> Record:
 
 
 def _describe_example(number: int, example: Example) -> list[str]:
-    fate = 'kept     ' + example.label if example.dropped is None else f'dropped  {example.label}: {example.dropped}'
+    fate = f'dropped  {example.label}: {example.explanation}' if example.dropped else f'kept     {example.label}'
     lines = [f'{number:4}  {fate}']
     if credit := example.credit:
         parts = (credit.author, credit.license, credit.page_url or credit.image_url or credit.source)

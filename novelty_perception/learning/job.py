@@ -36,7 +36,8 @@ class Request:
     query: str | None
     mode: Mode
     meaning: int | None
-    one_thing: bool
+    one_thing: bool  # the images are views of one object, so none is false
+    force: bool = False  # the user insists on images that would be refused
 
 
 class LearnJob:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import WHOLE_IMAGE
+from novelty_perception.category import DropReason
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.learning import curation
 from novelty_perception.learning.codebook_fitting import Sample, fit_codebook
@@ -16,7 +17,6 @@ from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel
 from novelty_perception.vectors import Vectors, unit
 
-REPEAT, BLANK, FALSE_IMAGE = 'a repeat', 'blank', 'unlike the others'
 _LEAST_CONTRAST = 2.0  # standard deviation in grey levels
 _ENOUGH_VIEWS = 4
 
@@ -43,8 +43,9 @@ class Learner:
         With `one_thing` no image is false.
         """
         repeated = curation.repeats([picture.pixels for picture in (*earlier, *pictures)])[len(earlier):]
-        reasons = [REPEAT if repeat else BLANK if picture.pixels.std(axis=(0, 1)).max() < _LEAST_CONTRAST else None
-                   for picture, repeat in zip(pictures, repeated, strict=True)]
+        reasons: list[str | None] = [
+            DropReason.REPEAT if repeat else DropReason.BLANK if picture.pixels.std(axis=(0, 1)).max() < _LEAST_CONTRAST
+            else None for picture, repeat in zip(pictures, repeated, strict=True)]
         fresh = [index for index, reason in enumerate(reasons) if reason is None]
         embeddings = np.array([embedding for _, embedding in self._describe([pictures[index] for index in fresh])])
         groups = ([np.arange(len(fresh))] if one_thing or len(fresh) < curation.FEWEST_TO_JUDGE
@@ -59,7 +60,8 @@ class Learner:
         number_of = {fresh[member]: number for number, group in enumerate(groups, 1) for member in group}
         for index in fresh if groups else ():
             if number_of.get(index) != meaning:
-                reasons[index] = f'meaning {number_of[index]}' if index in number_of else FALSE_IMAGE
+                reasons[index] = (f'{DropReason.OTHER_MEANING} {number_of[index]}' if index in number_of
+                                  else DropReason.OUTLIER)
         return Curated(list(map(Picture.dropped, pictures, reasons)), tuple(map(len, groups)), meaning)
 
     def fit(self, pictures: Sequence[Picture]) -> CategoryModel:

@@ -71,7 +71,7 @@ def _draw_tile(sheet: Image.Image, left: int, top: int, tile: _Tile) -> None:
     if example.credit:
         lines.append((' · '.join(filter(None, (example.credit.license, example.credit.author))), _DIM))
     if example.dropped is not None:
-        lines.append((example.dropped, COLOURS[Verdict.UNKNOWN]))
+        lines.append((example.explanation, COLOURS[Verdict.UNKNOWN]))
     for row, (text, colour) in enumerate(lines):
         _write(sheet, (left, top + _TILE[1] + 5 + 17 * row), text, 12, colour, _TILE[0])
 
