@@ -18,7 +18,6 @@
   <depend>vision_msgs</depend>
 
   <exec_depend>ament_index_python</exec_depend>
-  <exec_depend>cv_bridge</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
@@ -40,6 +39,7 @@
   <exec_depend>python3-sklearn</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
+  <test_depend>cv_bridge</test_depend>
   <test_depend>nav_msgs</test_depend>
   <test_depend>rosgraph_msgs</test_depend>
   <test_depend>tf2_msgs</test_depend>

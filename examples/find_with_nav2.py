@@ -63,6 +63,8 @@ def main() -> None:
     arguments = parser.parse_args(rclpy.utilities.remove_ros_args()[1:])
     rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)  # so that Ctrl-C can stop the robot
     navigator = BasicNavigator()
+    # The default, 'amcl', would wait for ever under SLAM, and tell an AMCL with no pose that the robot is at (0, 0).
+    navigator.waitUntilNav2Active(localizer='bt_navigator')
 
     def drive_to(pose: PoseStamped) -> bool:
         if not navigator.goToPose(pose):

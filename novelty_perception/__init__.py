@@ -1,8 +1,7 @@
 """Known, Unknown or Background: object perception that learns a new category in seconds."""
 
+# Define nothing here: in a colcon install space, ament may replace this file with an empty one.
 from pkgutil import extend_path
 
-# colcon generates `msg` and `srv` in its install space; this finds them when a checkout is imported first.
+# Only a checkout needs this, to find the `msg`, `srv` and `action` that colcon generates in its install space.
 __path__ = extend_path(__path__, __name__)
-
-__version__ = '0.2.0'

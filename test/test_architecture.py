@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-import novelty_perception
+from novelty_perception.version import VERSION
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / 'novelty_perception'
@@ -55,4 +55,9 @@ def test_no_parts_import_each_other_in_a_circle(parts):
 
 
 def test_the_manifest_has_the_packages_version():
-    assert ElementTree.parse(ROOT / 'package.xml').findtext('version') == novelty_perception.__version__
+    assert ElementTree.parse(ROOT / 'package.xml').findtext('version') == VERSION
+
+
+def test_nothing_depends_on_the_top_init_file_which_ament_may_empty():
+    code = compile((PACKAGE / '__init__.py').read_text(), '__init__.py', 'exec')
+    assert set(code.co_names) == {'__doc__', '__name__', '__path__', 'pkgutil', 'extend_path'}

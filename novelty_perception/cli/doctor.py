@@ -3,17 +3,16 @@
 import io
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stderr
 from dataclasses import asdict, dataclass
 from importlib import import_module, metadata
-from importlib.util import find_spec
 
 from novelty_perception.cli.command import SUCCESS, Command, Invocation
 from novelty_perception.cli.console import counted
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.telemetry import disable_telemetry
 
 # Module: its pip package and oldest version, as in requirements.txt, which is not installed.
 PACKAGES = {
@@ -26,12 +25,6 @@ PACKAGES = {
     'skimage': ('scikit-image', '0.22'), 'urllib3': ('urllib3', '1.26'), 'lxml': ('lxml', '4.9'),
 }
 
-# A change of encoding goes through cv_bridge's compiled part, which is what NumPy 2 breaks.
-_CV_BRIDGE_PROBE = """
-import cv_bridge, numpy
-bridge = cv_bridge.CvBridge()
-bridge.imgmsg_to_cv2(bridge.cv2_to_imgmsg(numpy.zeros((2, 2, 3), 'uint8'), 'rgb8'), 'bgr8')
-"""
 _NUMPY_CLASH = re.compile(r'NumPy 1\.x|_ARRAY_API|multiarray failed to import|dtype size changed')
 
 
@@ -44,6 +37,7 @@ class Finding:
 
 
 def _doctor(call: Invocation) -> int:
+    disable_telemetry()
     faults = 0
     for finding in _findings(call):
         faults += not finding.ok
@@ -61,7 +55,6 @@ def _findings(call: Invocation) -> Iterator[Finding]:
     yield Finding('python', sys.version_info >= (3, 11), f'{python} at {sys.executable} (3.11 or newer is needed)')
     packages = [_check_package(module, *needs) for module, needs in PACKAGES.items()]
     yield from packages
-    yield _check_cv_bridge()
     if all(package.ok for package in packages):  # the rest runs on them
         provider = _check_provider(call.settings.provider)
         yield provider
@@ -71,38 +64,19 @@ def _findings(call: Invocation) -> Iterator[Finding]:
 
 
 def _check_package(module: str, package: str, oldest: str) -> Finding:
-    cure = ('Run scripts/install-dependencies, which keeps the NumPy that cv_bridge needs.'
+    cure = ('Run scripts/install-dependencies, which keeps the NumPy that ROS needs.'
             if os.environ.get('ROS_DISTRO') else f"Run: pip install '{package}>={oldest}'")
     try:
         with redirect_stderr(io.StringIO()):  # NumPy prints a page for each module that was built for another
             version = str(getattr(import_module(module), '__version__', None) or metadata.version(package))
     except Exception as error:  # a broken package can raise anything
         if _NUMPY_CLASH.search(str(error)):
-            return _numpy_clash(package)
+            return Finding(package, False, 'was built for NumPy 1, and NumPy 2 is installed over it',
+                           'Run `pip uninstall --break-system-packages numpy`, then scripts/install-dependencies.')
         return Finding(package, False, f'cannot be imported: {_last_line(str(error))}', cure)
     if _numbers(version) < _numbers(oldest):
         return Finding(package, False, f'{version} is older than {oldest}', cure)
     return Finding(package, True, version)
-
-
-def _check_cv_bridge() -> Finding:
-    if find_spec('cv_bridge') is None:
-        if distro := os.environ.get('ROS_DISTRO'):
-            return Finding('cv_bridge', False, 'is missing', f'Run: sudo apt install ros-{distro}-cv-bridge')
-        return Finding('cv_bridge', True, 'not found; only the ROS node needs it')
-    # In its own process, because a mismatch can be a segmentation fault.
-    probe = subprocess.run([sys.executable, '-c', _CV_BRIDGE_PROBE], capture_output=True, text=True, errors='replace')
-    if probe.returncode == 0:
-        return Finding('cv_bridge', True, 'converts images')
-    if _NUMPY_CLASH.search(probe.stderr):
-        return _numpy_clash('cv_bridge')
-    return Finding('cv_bridge', False, f'fails: {_last_line(probe.stderr) or "it crashed"}',
-                   "Source ROS, and uninstall any pip copy of NumPy or OpenCV that hides the system's.")
-
-
-def _numpy_clash(package: str) -> Finding:
-    return Finding(package, False, 'was built for NumPy 1, and NumPy 2 is installed over it',
-                   'Run `pip uninstall --break-system-packages numpy`, then scripts/install-dependencies.')
 
 
 def _check_provider(provider: str) -> Finding:

@@ -11,11 +11,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NoReturn
 
-from novelty_perception import __version__
 from novelty_perception.cli import demo, doctor, learn, look, manage, robot, taxonomy, transfer
 from novelty_perception.cli.command import FAILURE, SUCCESS, Command, Invocation
 from novelty_perception.cli.console import Console, table
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.version import VERSION
 
 COMMANDS = {command.name: command
             for group in (learn, look, robot, manage, taxonomy, transfer, demo, doctor) for command in group.COMMANDS}
@@ -57,7 +57,7 @@ def _parse(argv: Sequence[str] | None) -> tuple[Command, Namespace]:
     outer = _Parser(
         prog='novelty', usage='novelty COMMAND [ARGUMENTS]', formatter_class=RawDescriptionHelpFormatter,
         description='\n'.join(['Known, Unknown or Background: find objects and learn new ones.\n', *summaries]))
-    outer.add_argument('--version', action='version', version=f'novelty {__version__}')
+    outer.add_argument('--version', action='version', version=f'novelty {VERSION}')
     _add_common_options(outer)
     outer.add_argument('words', nargs=REMAINDER, metavar='COMMAND', help='`novelty COMMAND --help` tells more')
     arguments = outer.parse_args(argv)

@@ -7,16 +7,28 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import OwlViTForObjectDetection, OwlViTProcessor
+
+from novelty_perception.telemetry import disable_telemetry
+
+disable_telemetry()
+from transformers import OwlViTForObjectDetection, OwlViTProcessor  # noqa: E402
 
 REPOSITORY = 'google/owlvit-base-patch32'
 REVISION = 'cbc355fb364588351c5d51c7f74465e8e7ec6f72'
 
 
+def _load(pretrained: Any) -> Any:
+    """From the cache if it is there. Left to itself, transformers asks the hub about cached models too."""
+    try:
+        return pretrained.from_pretrained(REPOSITORY, revision=REVISION, local_files_only=True)
+    except OSError:
+        return pretrained.from_pretrained(REPOSITORY, revision=REVISION)
+
+
 class OwlVit:
     def __init__(self) -> None:
-        self.processor: Any = OwlViTProcessor.from_pretrained(REPOSITORY, revision=REVISION)
-        self.model: Any = OwlViTForObjectDetection.from_pretrained(REPOSITORY, revision=REVISION).eval()
+        self.processor = _load(OwlViTProcessor)
+        self.model = _load(OwlViTForObjectDetection).eval()
         self.queries = lru_cache(maxsize=4)(self._encode_names)
 
     @torch.inference_mode()

@@ -1,15 +1,20 @@
-"""Running an ONNX model politely: a set number of threads, none of them spinning."""
+"""Runs an ONNX model on a set number of threads, which sleep while idle. The only importer of ONNX Runtime."""
 
 from collections.abc import Callable, Mapping, Sequence
 from threading import Lock
 from typing import Any
 
-import onnxruntime
 from numpy.typing import NDArray
 
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.telemetry import disable_telemetry
+
+disable_telemetry()
+import onnxruntime  # noqa: E402
 
 CPU = 'CPUExecutionProvider'
+# TensorRT lacks some operators. Without CUDA behind it, those would run on the CPU.
+_FALLBACKS = {'TensorrtExecutionProvider': ['CUDAExecutionProvider']}
 _SESSIONS_KEPT = 3  # frames alone, frames beside learning, and learning
 
 
@@ -43,7 +48,8 @@ class OnnxModel:
         options.inter_op_num_threads = 1
         options.add_session_config_entry('session.intra_op.allow_spinning', '0')
         options.enable_mem_pattern = False  # a pattern is kept for every input size, and photos come in many
-        session = onnxruntime.InferenceSession(self._model, options, providers=[self._provider])
+        providers = [self._provider, *_FALLBACKS.get(self._provider, [])]
+        session = onnxruntime.InferenceSession(self._model, options, providers=providers)
         if session.get_providers()[0] != self._provider:
             raise NoveltyError(
                 ErrorCode.INVALID_SETTING, f'The provider {self._provider} could not start; check its drivers.')

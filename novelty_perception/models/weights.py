@@ -8,6 +8,7 @@ from safetensors.numpy import load
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.models.dinov2_graph import Weights
 from novelty_perception.progress import Progress
+from novelty_perception.telemetry import disable_telemetry
 
 REPOSITORY = 'facebook/dinov2-small'
 REVISION = 'ed25f3a31f01632728cabb09d1542f84ab7b0056'
@@ -36,6 +37,7 @@ def load_weights(path: Path) -> Weights:
 
 
 def _cached(progress: Progress) -> Path:
+    disable_telemetry()
     from huggingface_hub import hf_hub_download, try_to_load_from_cache  # slow to import, and unused with `model_dir`
 
     cached = try_to_load_from_cache(REPOSITORY, FILE_NAME, revision=REVISION)

@@ -1,11 +1,11 @@
 """The library's results to ROS messages, and boxes back."""
 
 import math
+from array import array
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from cv_bridge import CvBridge
 from geometry_msgs.msg import Point, Vector3
 from numpy.typing import NDArray
 from sensor_msgs.msg import Image
@@ -21,11 +21,10 @@ from vision_msgs.msg import (
 )
 
 from novelty_perception.category import Category
+from novelty_perception.media.pixels import invalid_image
 from novelty_perception.msg import CategoryInfo, ClassifiedObject, ClassifiedObjects
 from novelty_perception.results import Box, Detection, Verdict
 from novelty_perception.space.observation import Extent, Vector
-
-_BRIDGE = CvBridge()
 
 
 def objects_message(header: Header, detections: Sequence[Detection], extents: Sequence[Extent | None],
@@ -72,9 +71,11 @@ def vector_message(vector: Vector) -> Vector3:
 
 def image_message(image: NDArray[np.uint8], header: Header) -> Image:
     """`image` is BGR (H, W, 3)."""
-    message = _BRIDGE.cv2_to_imgmsg(image, 'bgr8')
-    message.header = header
-    return message
+    if image.dtype != np.uint8 or image.shape[2:] != (3,):
+        raise invalid_image(f'An image must be BGR uint8 of shape (H, W, 3), not {image.dtype} of shape {image.shape}.')
+    height, width = image.shape[:2]
+    return Image(header=header, height=height, width=width, encoding='bgr8', step=3 * width,
+                 data=array('B', image.tobytes()))
 
 
 def category_message(category: Category) -> CategoryInfo:

@@ -15,8 +15,8 @@ import icrawler
 from urllib3.util import Url, parse_url
 from urllib3.util.ssl_ import create_urllib3_context
 
-from novelty_perception import __version__
 from novelty_perception.settings import WebSettings
+from novelty_perception.version import VERSION
 from novelty_perception.web import addresses, limits
 from novelty_perception.web.failures import Cause, Failure
 from novelty_perception.web.transport import Reply, Transfer, host_of, proxy_for
@@ -75,7 +75,7 @@ class Client:
 
     def _user_agent(self) -> str:
         about = self._contact or 'robot object learning'
-        return f'novelty_perception/{__version__} ({about}) icrawler/{icrawler.__version__}'
+        return f'novelty_perception/{VERSION} ({about}) icrawler/{icrawler.__version__}'
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:

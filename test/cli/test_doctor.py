@@ -36,15 +36,16 @@ def test_it_runs_with_no_package_installed_and_names_the_cure_for_ros():
                             env=os.environ | {'ROS_DISTRO': 'jazzy', 'PYTHONPATH': ''}, capture_output=True, text=True)
     found = faults(map(json.loads, result.stdout.splitlines()))
     assert result.returncode == 2
-    assert 'scripts/install-dependencies' in found['onnxruntime'] and 'ros-jazzy-cv-bridge' in found['cv_bridge']
+    assert 'scripts/install-dependencies' in found['onnxruntime']
 
 
-def test_numpy_2_under_an_old_cv_bridge_and_an_old_package(novelty, tmp_path, monkeypatch):
-    (tmp_path / 'cv_bridge.py').write_text("raise AttributeError('_ARRAY_API not found')")
+def test_numpy_2_under_a_package_built_for_numpy_1_and_an_old_package(novelty, tmp_path, monkeypatch):
+    (tmp_path / 'compiled.py').write_text("raise AttributeError('_ARRAY_API not found')")
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(doctor.PACKAGES, 'compiled', ('compiled', '1'))
     monkeypatch.setitem(doctor.PACKAGES, 'tqdm', ('tqdm', '999'))
     found = faults(novelty('doctor', '--json').records)
-    assert 'NumPy 2' in found['cv_bridge'] and 'older than 999' in found['tqdm']
+    assert 'NumPy 2' in found['compiled'] and 'older than 999' in found['tqdm']
 
 
 def test_it_checks_the_versions_that_the_requirements_name():

@@ -1,9 +1,7 @@
 import math
-import os
 from importlib.util import find_spec
 from pathlib import Path
 
-import cv_bridge
 import numpy as np
 import pytest
 from ament_index_python import get_package_prefix
@@ -14,14 +12,16 @@ from support.ros_harness import frame_of, new_header
 from vision_msgs.msg import Detection2DArray
 
 from novelty_perception import msg
-from novelty_perception.errors import ErrorCode
+from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.ros_images import decode_image_message
 from novelty_perception.results import Detection, Verdict
-from novelty_perception.ros import stamp_matcher
 from novelty_perception.ros.conversions import box_corners, box_message, detections_message, image_message
+from novelty_perception.ros.inputs import stamp_matcher
 
-real_cv_bridge = pytest.mark.skipif(
-    not hasattr(cv_bridge, '__path__') and not os.environ.get('CI'), reason='needs the real cv_bridge')
+
+@pytest.fixture
+def bridge():
+    return pytest.importorskip('cv_bridge', reason='compares with cv_bridge, which is not installed').CvBridge()
 
 
 def constants(message_type):
@@ -40,26 +40,34 @@ def test_colcon_installs_every_file_of_the_package():
     files = [path.relative_to(source) for path in source.rglob('*') if path.is_file() and path.suffix != '.pyc']
     assert Path('py.typed') in files and any(path.parts[0] == 'assets' for path in files)
     assert [path for path in files if not (installed / path).is_file()] == []
-    assert '__version__' in (installed / '__init__.py').read_text()
 
 
-@real_cv_bridge
 @pytest.mark.parametrize('encoding', ['rgb8', 'bgr8', 'rgba8', 'bgra8', 'rgb16', 'bgr16', 'rgba16', 'bgra16', 'mono8',
                                       'mono16', 'yuv422', *BAYER])
-def test_the_decoder_agrees_with_cv_bridge(photos, encoding):
+def test_the_decoder_agrees_with_cv_bridge(bridge, photos, encoding):
     frame = frame_of(photos['coffee'], encoding)
-    expected = cv_bridge.CvBridge().imgmsg_to_cv2(frame, 'bgr8')
+    expected = bridge.imgmsg_to_cv2(frame, 'bgr8')
     assert np.abs(decode_image_message(frame).astype(int) - expected).max() <= 1
 
 
-@real_cv_bridge
-def test_the_decoder_agrees_with_cv_bridge_on_jpeg(photos):
+def test_the_decoder_agrees_with_cv_bridge_on_jpeg(bridge, photos):
     frame = CompressedImage(**compressed_fields(photos['coffee']))
-    assert np.array_equal(decode_image_message(frame), cv_bridge.CvBridge().compressed_imgmsg_to_cv2(frame, 'bgr8'))
+    assert np.array_equal(decode_image_message(frame), bridge.compressed_imgmsg_to_cv2(frame, 'bgr8'))
 
 
 def test_an_outgoing_image_decodes_to_itself(photos):
     assert np.array_equal(decode_image_message(image_message(photos['cat'], Header())), photos['cat'])
+
+
+def test_cv_bridge_reads_an_outgoing_image(bridge, photos):
+    crop = photos['cat'][10:, 5:-20]
+    assert np.array_equal(bridge.imgmsg_to_cv2(image_message(crop, Header()), 'bgr8'), crop)
+
+
+@pytest.mark.parametrize('image', [np.zeros((4, 4), np.uint8), np.zeros((4, 4, 4), np.uint8), np.zeros((4, 4, 3))])
+def test_an_outgoing_image_that_is_not_bgr_is_refused(image):
+    with pytest.raises(NoveltyError, match='must be BGR uint8'):
+        image_message(image, Header())
 
 
 def test_standard_detections_leave_background_out():
