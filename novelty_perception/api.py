@@ -20,6 +20,7 @@ from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.learning.examples import ImageSource
 from novelty_perception.learning.job import LearnJob, Mode, Request
 from novelty_perception.learning.taxonomy_file import default_parents
+from novelty_perception.learning.validation import check_category, malformed
 from novelty_perception.media.pixels import checked_image
 from novelty_perception.models.contracts import ASSETS, PHOTO_PATCHES, Backend
 from novelty_perception.models.loading import load_backend
@@ -43,7 +44,7 @@ class Perception:
     def __init__(self, settings: Settings | None = None, progress: Progress | None = None) -> None:
         """`progress` hears of the model's download and of categories being rebuilt for it."""
         self.settings = settings or Settings()
-        self.store = CategoryStore(Path(self.settings.store or default_store_folder()).expanduser())
+        self.store = CategoryStore(Path(self.settings.store or default_store_folder()).expanduser(), check_category)
         if not self.settings.store:
             self.store.seed(STARTER_SET)
         self._progress = progress or Progress()
@@ -185,7 +186,7 @@ class Perception:
 
     def problems(self) -> tuple[str, ...]:
         """A sentence for each stored file that is not in use. Those for another model show once it is loaded."""
-        skipped = self._loaded[1].skipped() if self._loaded else ()
+        skipped = self._loaded[1].skipped() if self._loaded else tuple(malformed(self.categories()))
         return self.store.snapshot().problems + skipped
 
     def move(self, name: str, parent: str | None) -> Category:

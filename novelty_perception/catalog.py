@@ -8,6 +8,7 @@ from novelty_perception.category import Category, DropReason
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.learning.examples import Picture
 from novelty_perception.learning.learner import Learner
+from novelty_perception.learning.validation import skipped_sentence
 from novelty_perception.models.contracts import Backend
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
@@ -59,9 +60,10 @@ class Catalog:
             return known
 
     def skipped(self) -> tuple[str, ...]:
-        """Why each unusable category was left out of the last fit."""
-        members = self._knowledge.members.values() if self._knowledge else ()
-        return tuple(member for member in members if isinstance(member, str))
+        """Why each category that is still in the store was left out of the last fit."""
+        members = self._knowledge.members if self._knowledge else {}
+        return tuple(member for member in map(members.get, self._store.snapshot().categories)
+                     if isinstance(member, str))
 
     def _fit(self, snapshot: Snapshot, settings: Settings, threads: int, before: Knowledge | None) -> Knowledge:
         earlier = before.members if before else {}
@@ -85,7 +87,7 @@ class Catalog:
         except NoveltyError as error:
             if error.code == ErrorCode.CANCELLED:
                 raise
-            return f'The category {category.name!r} is skipped. {error}'
+            return skipped_sentence(category, error)
         parent = category.parent or category.name
         unlike = sum(example.dropped == DropReason.OUTLIER for example in category.examples)
         return Member(category.name, parent, category.parent is not None, model.codebook,

@@ -1,10 +1,12 @@
 """Category names: the form that people read, and the key under which all spellings of a name meet.
 
-Keys name the files of a store, so a change to `name_key` needs a new store format.
+Keys name the files of a store, so a change to `name_key` needs a migration.
 """
 
+import hashlib
 import re
 import unicodedata
+from functools import lru_cache
 
 from novelty_perception.errors import ErrorCode, NoveltyError
 
@@ -13,6 +15,22 @@ _MAX_KEY_BYTES = 240  # file names end at 255
 
 _DIRECTION_OVERRIDES = frozenset('\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069')
 _SILENT = re.compile("['\u2019\u02bc\u00ad\u200c-\u200f\ufe00-\ufe0f\ufeff]")  # apostrophes, joiners, selectors
+
+# Punctuation that changes what a name means, in text that `_signs` has normalised. All other is spelling.
+_SIGN = re.compile(r"""
+    (?<=\d) [.,^] (?=\d)                     # 1.2   1,000   10^2
+  | (?<=\d) \ ?[/:*]\ ? (?=\d)               # 1/2   1:2   3*4
+  | (?<![\w.]) [.] (?=\d)                    # .5 mm
+  | (?<![\w-]) - (?=[.]?\d)                  # -5 V
+  | (?<=\w) (?<![^\W\d]{3}) - (?!\S)         # AB- blood   12V-
+  | (?<=\d) ['"] (?!s\b)                     # 6'   6"   but not 1980's
+  | ^\W(?=\ ) | (?<=\ )\W$                   # ? key   volume -
+  | [%‰]
+""", re.VERBOSE)
+_SAME_SIGN = str.maketrans({
+    '_': ' ', '×': '*', '⁄': '/', '∕': '/', **dict.fromkeys('‐‑‒–—−', '-'), **dict.fromkeys('‘’′ʼ', "'"),
+    **dict.fromkeys('“”', '"')})
+_DIGEST_LENGTH = 10
 
 _IRREGULAR = {
     'cacti': 'cactus', 'cds': 'cd', 'children': 'child', 'feet': 'foot', 'fungi': 'fungus', 'geese': 'goose',
@@ -46,10 +64,36 @@ def clean_name(text: str) -> str:
     return name
 
 
+@lru_cache(maxsize=4096)
 def name_key(text: str) -> str:
-    """What `Coffee Mug`, `coffee_mug` and `coffee mugs` share. Safe as a file name. Raises INVALID_NAME."""
+    """What `Coffee Mug`, `coffee_mug` and `coffee mugs` share. Safe as a file name. Raises INVALID_NAME.
+
+    It is the name's words, followed by a digest where it also has signs, as `$5 bill` and `1/2 inch bolt` do.
+    """
+    words, signs = format_1_key(text), _signs(clean_name(text))
+    if not signs:
+        return words
+    digest = hashlib.sha256(' '.join([words, *signs]).encode()).hexdigest()[:_DIGEST_LENGTH]
+    return words.encode()[:_MAX_KEY_BYTES - _DIGEST_LENGTH - 1].decode(errors='ignore') + '-' + digest
+
+
+def format_1_key(text: str) -> str:
+    """The key that releases up to 0.2 stored: the words alone. Names with one `name_key` share this key too."""
     *others, last = _words(clean_name(text))
     return '_'.join([*others, _singular(last)])
+
+
+def _signs(name: str) -> list[str]:
+    """The name's currency signs, then its other signs, each with the number of digits that come before it."""
+    text = re.sub(r'(?<=\d)(?=[²³¹⁰⁴-⁹¼-¾⅐-⅞])', '^', name)  # or else 10² would become 102, and 1½ would become 11/2
+    text = unicodedata.normalize('NFKC', text).casefold().translate(_SAME_SIGN).replace("''", '"')
+    text = re.sub(r"""(?<!\S)(['"])(.+?)\1""", r'\2', ' '.join(text.split()))  # quotes are not feet or inches
+    text = re.sub(r'(?<=\d),(?=\d)(?!\d{3}(?!\d))', '.', text)  # a decimal comma, unless it may part thousands
+    places = {match.end() - match[0].endswith(' ') - 1 for match in _SIGN.finditer(text)}
+    places |= {place for place, char in enumerate(text) if unicodedata.category(char) == 'Sm' and char not in '|~'}
+    currencies = [char for char in text if unicodedata.category(char) == 'Sc']  # $5 and 5$ are the same
+    return currencies + [f'{sum(map(str.isdigit, text[:place]))}{text[place]}' for place in sorted(places)
+                         if text[place] not in currencies and not _tells_names_apart(text[place])]
 
 
 def _words(name: str) -> list[str]:
@@ -58,7 +102,7 @@ def _words(name: str) -> list[str]:
 
 
 def _tells_names_apart(char: str) -> bool:
-    """Letters, the marks that are the vowels of many scripts, digits, pictographs, and the ends of C++ and C#."""
+    """Whether it is part of a word: a letter, a combining mark, a digit, a pictograph, or the end of C++ or C#."""
     kind = unicodedata.category(char)
     return kind[0] in 'LMN' or kind == 'So' or char in '+#'
 

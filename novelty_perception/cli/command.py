@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ class Invocation:
 
     arguments: Namespace
     console: Console
+    reported: set[str] = field(default_factory=set)  # sentences that the user has been shown
 
     @cached_property
     def settings(self) -> Settings:
@@ -39,8 +40,11 @@ class Invocation:
         return Perception(settings, progress=self.console.progress)
 
     def warn_of_store_problems(self) -> None:
-        for problem in self.perception.problems():
-            self.console.warn(problem)
+        """Report each category that is not in use, once. A command that never opened the store reports nothing."""
+        for problem in self.perception.problems() if 'perception' in vars(self) else ():
+            if problem not in self.reported:
+                self.reported.add(problem)
+                self.console.warn(problem)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ PACKAGES = {
     'onnxruntime': ('onnxruntime', '1.18'), 'safetensors': ('safetensors', '0.4'),
     'huggingface_hub': ('huggingface_hub', '0.23'), 'tqdm': ('tqdm', '4.66'), 'rosbags': ('rosbags', '0.10'),
     'skimage': ('scikit-image', '0.22'), 'urllib3': ('urllib3', '1.26'), 'lxml': ('lxml', '4.9'),
+    'portalocker': ('portalocker', '3.0'),
 }
 
 _NUMPY_CLASH = re.compile(r'NumPy 1\.x|_ARRAY_API|multiarray failed to import|dtype size changed')
@@ -98,6 +99,7 @@ def _check_model(call: Invocation) -> Finding:
 def _check_store(call: Invocation) -> Iterator[Finding]:
     folder = call.perception.store.folder
     problems = call.perception.problems()
+    call.reported.update(problems)
     for problem in problems:
         yield Finding('store', False, problem, 'The other categories work; `novelty forget NAME` sets a file aside.')
     existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))

@@ -111,7 +111,6 @@ def _open_inputs(call: Invocation) -> Inputs:
 
 def _for_each_frame(call: Invocation, inputs: Inputs, answer: Callable[[Frame], None]) -> int:
     """A picture that cannot be read is reported and fails the command, after the others have been answered."""
-    call.warn_of_store_problems()
     exit_code = SUCCESS
     for done, frame in enumerate(inputs, 1):
         if isinstance(frame, NoveltyError):
@@ -119,6 +118,7 @@ def _for_each_frame(call: Invocation, inputs: Inputs, answer: Callable[[Frame], 
             exit_code = FAILURE
         else:
             answer(frame)
+            call.warn_of_store_problems()  # not only at the end of a long recording
         call.console.progress.step('looking', done, max(done, inputs.expected_frames))
     return exit_code
 

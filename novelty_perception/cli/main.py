@@ -28,11 +28,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors='backslashreplace')  # a name in any script, on any terminal
     try:
         command, arguments = _parse(argv)
-        console = Console(as_json=arguments.json)
+        call = Invocation(arguments, Console(as_json=arguments.json))
         try:
-            return command.run(Invocation(arguments, console))
+            return command.run(call)
+        except NoveltyError as error:
+            call.reported.add(str(error))  # it may be one of the store's problems, and is printed below
+            raise
         finally:
-            console.end_progress()
+            call.console.end_progress()
+            call.warn_of_store_problems()
     except NoveltyError as error:
         return _fail(str(error))
     except ImportError as error:

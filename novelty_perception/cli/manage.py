@@ -27,7 +27,6 @@ def _show_arguments(parser: ArgumentParser) -> None:
 
 
 def _list(call: Invocation) -> int:
-    call.warn_of_store_problems()
     categories = call.perception.categories()
     if not categories:
         call.console.say(f'The store {call.perception.store.folder} is empty; try `novelty learn NAME PHOTO...` or '

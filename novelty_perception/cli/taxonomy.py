@@ -42,7 +42,6 @@ def _taxonomy(call: Invocation) -> int:
 
 
 def _print_tree(call: Invocation, parents: Mapping[str, str | None]) -> None:
-    call.warn_of_store_problems()
     families: dict[str, tuple[str | None, list[str]]] = {}
     for name, parent in parents.items():
         families.setdefault(name_key(parent) if parent else '', (parent, []))[1].append(name)

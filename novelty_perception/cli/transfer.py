@@ -24,7 +24,6 @@ def _import_arguments(parser: ArgumentParser) -> None:
 
 def _export(call: Invocation) -> int:
     arguments, store = call.arguments, call.perception.store
-    call.warn_of_store_problems()
     categories = [store.get(name) for name in arguments.names] or store.snapshot().categories
     names = sorted({category.name for category in categories})
     store.export(names, arguments.file, camera_pictures=arguments.camera_pictures, overwrite=arguments.replace)

@@ -1,4 +1,4 @@
-"""What is learned about one category, and how it lies in the category file's arrays."""
+"""A category's codebook and embeddings, and their conversion to and from the arrays of its file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +13,8 @@ from novelty_perception.recognition.codebook import Codebook
 from novelty_perception.vectors import Vectors, unit
 
 _MOST_WORDS = 10_000
+_LARGEST_VALUE = 1e4  # far beyond any real one, and its square cannot overflow
+_ARRAYS = {'words': 2, 'radii': 1, 'shares': 1, 'embeddings': 2}  # and how many dimensions each has
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class CategoryModel:
                 'embeddings': self.embeddings.astype(np.float16)}
 
     def extended(self, more: 'CategoryModel') -> 'CategoryModel':
-        """Both in one, for a category whose pictures are not at hand to be fitted again."""
+        """This model with the words and embeddings of `more` appended, for a category with no pictures to refit."""
         own, new = self.codebook, more.codebook
         if len(own.words) + len(new.words) > _MOST_WORDS:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
@@ -37,13 +39,38 @@ class CategoryModel:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], background: Background) -> 'CategoryModel':
-        """The arrays may come from another robot, so they are checked against this back end's shapes."""
-        words, radii, shares, embeddings = (np.asarray(arrays.get(name, ()), np.float32)
-                                            for name in ('words', 'radii', 'shares', 'embeddings'))
-        if not (words.shape[1:] == background.descriptors.shape[2:] and 0 < len(words) <= _MOST_WORDS
-                and embeddings.shape[1:] == background.embeddings.shape[1:] and len(embeddings)
-                and radii.shape == words.shape[:1] and shares.shape == (3,)
-                and all((np.abs(array) < 1e4).all() for array in (words, radii, shares, embeddings))
-                and radii.min() > 0 and 0 < shares[1] < 1 and shares[2] > shares[0]):
-            raise NoveltyError(ErrorCode.INVALID_CATEGORY_FILE, 'Its codebook or embeddings are malformed.')
+        """Raises INVALID_CATEGORY_FILE unless the arrays are sound and fit this back end."""
+        check_arrays(arrays, background)
+        words, radii, shares, embeddings = (np.asarray(arrays[name], np.float32) for name in _ARRAYS)
         return cls(Codebook(words, radii, *shares.tolist()), unit(embeddings))
+
+
+def check_arrays(arrays: Mapping[str, NDArray[Any]], background: Background | None) -> None:
+    """Raise INVALID_CATEGORY_FILE for arrays that cannot be used. `background` gives the widths that they must have."""
+    for name, dimensions in _ARRAYS.items():
+        if name not in arrays:
+            raise _malformed(name, 'is missing')
+        array = np.asarray(arrays[name], np.float32)
+        if array.ndim != dimensions or not array.size:
+            raise _malformed(name, f'has the wrong shape, {array.shape}')
+        if not (np.abs(array) < _LARGEST_VALUE).all():
+            raise _malformed(name, 'holds NaN or huge values')
+        if not array.any():
+            raise _malformed(name, 'holds only zeros')
+    words, radii, shares, embeddings = (arrays[name] for name in _ARRAYS)
+    shapes = {'radii': words.shape[:1], 'shares': (3,)}
+    if background:
+        shapes |= {'words': (min(len(words), _MOST_WORDS), background.descriptors.shape[2]),
+                   'embeddings': (len(embeddings), background.embeddings.shape[1])}
+    for name, shape in shapes.items():
+        if arrays[name].shape != shape:
+            raise _malformed(name, f'has the shape {arrays[name].shape}, not {shape}')
+    if radii.min() <= 0:
+        raise _malformed('radii', 'holds a radius that is not positive')
+    chance, threshold, typical = shares
+    if not (0 < threshold < 1 and typical > chance):
+        raise _malformed('shares', 'holds values that are out of range')
+
+
+def _malformed(name: str, fault: str) -> NoveltyError:
+    return NoveltyError(ErrorCode.INVALID_CATEGORY_FILE, f'Its array {name!r} {fault}.')

@@ -3,14 +3,15 @@
 import difflib
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from novelty_perception.category import Category
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.names import name_key
+from novelty_perception.names import format_1_key, name_key
 from novelty_perception.store import category_file, disk, exchange, seeding
-from novelty_perception.store.category_file import file_name, invalid_file, same_content
+from novelty_perception.store.category_file import file_name, file_names, invalid_file, same_content
 from novelty_perception.store.history import History
 from novelty_perception.store.index import FolderIndex, Snapshot
 
@@ -25,7 +26,9 @@ def default_store_folder() -> Path:
 class CategoryStore:
     """Reading takes no lock and writes nothing. The folder is made by the first write."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, check_import: Callable[[Category], None] = lambda _: None) -> None:
+        """`check_import` raises for a category whose arrays cannot be used."""
+        self._check_import = check_import
         self.folder = Path(folder).absolute()
         self._index = FolderIndex(self.folder)
         self._history = History(self.folder)
@@ -44,15 +47,15 @@ class CategoryStore:
 
     def pictures(self, name: str) -> tuple[bytes, ...]:
         """One JPEG for each of the category's examples; empty bytes for a camera picture that an export left out."""
-        path = self._path(self.get(name).name)
+        path = self._file_of(name)
         return category_file.read_with_pictures(path, str(path))[1]
 
     def write(self, category: Category, pictures: Sequence[bytes], *, replacing: Category | None = None,
               undoable: bool = True) -> None:
         """Add `category`, or put it in the place of `replacing`. `undoable=False` is for rebuilding in place."""
         data = category_file.encode(category, pictures)
-        with disk.locked(self.folder):
-            taken = self._index.snapshot(rescan=True).by_key
+        with self._writing() as snapshot:
+            taken = snapshot.by_key
             old = None
             if replacing is not None:
                 old = taken.get(name_key(replacing.name))
@@ -64,16 +67,16 @@ class CategoryStore:
 
     def forget(self, name: str) -> None:
         """Remove a category, or a file of that name that cannot be used. `undo` brings it back."""
-        self._forgettable(name)  # a mistyped name or folder should not create a store
-        with disk.locked(self.folder):
-            self._history.remove(self._forgettable(name))
+        self._forgettable(name, self._index.snapshot(rescan=True))  # a mistyped folder should not become a store
+        with self._writing() as snapshot:
+            self._history.remove(self._forgettable(name, snapshot))
 
     def undo(self) -> str:
         """Take back the last replace or forget, and return the name of the category that came back."""
         nothing = NoveltyError(ErrorCode.NOTHING_TO_UNDO, 'There is no replace or forget to undo.')
         if self._history.last() is None:
             raise nothing
-        with disk.locked(self.folder):
+        with self._writing() as snapshot:
             step = self._history.last()
             if step is None:
                 raise nothing
@@ -83,7 +86,9 @@ class CategoryStore:
                 name = step.saved.stem  # an unusable file goes back as it was
             else:
                 name = category.name
-                others = {key: other for key, other in self._index.snapshot(rescan=True).by_key.items()
+                if step.saved.name in file_names(name):
+                    step = self._history.renamed(step, file_name(name))
+                others = {key: other for key, other in snapshot.by_key.items()
                           if file_name(other.name) not in (step.current.name, step.saved.name)}
                 _check_names_free(category, others, None, f', so {step.saved} cannot be put back')
             self._history.restore(step)
@@ -92,7 +97,7 @@ class CategoryStore:
     def export(self, names: Iterable[str], path: Path, *, camera_pictures: bool = False,
                overwrite: bool = False) -> None:
         """Write these categories to one file. Pictures from the robot's camera may show people, so they stay."""
-        files = sorted({self._path(self.get(name).name) for name in names})
+        files = sorted({self._file_of(name) for name in names})
         if not files:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'There is no category to export.')
         if os.path.lexists(path) and not overwrite:
@@ -105,9 +110,9 @@ class CategoryStore:
         All are checked before any is written. One that the store holds in just that form is passed over. Any other
         whose name is taken raises CATEGORY_EXISTS, unless `replace` or `skip_existing` says what to do.
         """
-        incoming = exchange.read_import(Path(path))
-        with disk.locked(self.folder):
-            stored = self._index.snapshot(rescan=True).by_key
+        incoming = exchange.read_import(Path(path), self._check_import)
+        with self._writing() as snapshot:
+            stored = snapshot.by_key
             taken, accepted = dict(stored), []
             for category, data in incoming:
                 key = name_key(category.name)
@@ -140,24 +145,43 @@ class CategoryStore:
         except NoveltyError as error:
             _log.warning('The starter set was not brought up to date. %s', error)
 
+    @contextmanager
+    def _writing(self) -> Iterator[Snapshot]:
+        """Take the lock and give the store as it is then, with files that an earlier release named renamed."""
+        with disk.locked(self.folder):
+            snapshot = self._index.snapshot(rescan=True)
+            for category, path in snapshot.paths.items():
+                if path != self._path(category.name):
+                    disk.move(path, self._path(category.name))
+                    snapshot = self._index.snapshot(rescan=True)
+            yield snapshot
+
     def _path(self, name: str) -> Path:
         return self.folder / file_name(name)
+
+    def _file_of(self, name: str) -> Path:
+        snapshot = self.snapshot()
+        return snapshot.paths[self._get(name, snapshot)]
 
     def _get(self, name: str, snapshot: Snapshot) -> Category:
         key = name_key(name)
         if key in snapshot.by_key:
             return snapshot.by_key[key]
         for problem in snapshot.problems:
-            if problem.startswith(f'{self._path(name)} '):
+            if problem.startswith(tuple(f'{self.folder / file} ' for file in file_names(name))):
                 raise invalid_file(problem)
-        nearest = difflib.get_close_matches(key, snapshot.by_key, n=1, cutoff=0.5)
-        hint = f'; the nearest is {snapshot.by_key[nearest[0]].name!r}' if nearest else ''
+        by_words = {format_1_key(known): category for category in snapshot.categories
+                    for known in _keys(category).values()}
+        nearest = difflib.get_close_matches(format_1_key(name), by_words, n=1, cutoff=0.5)
+        hint = f'; the nearest is {by_words[nearest[0]].name!r}' if nearest else ''
         raise NoveltyError(ErrorCode.UNKNOWN_CATEGORY, f'There is no category {name!r}{hint}.')
 
-    def _forgettable(self, name: str) -> Path:
-        if os.path.lexists(self._path(name)):
-            return self._path(name)
-        return self._path(self._get(name, self._index.snapshot(rescan=True)).name)
+    def _forgettable(self, name: str, snapshot: Snapshot) -> Path:
+        own, earlier = (self.folder / file for file in file_names(name))
+        for path in (own,) if name_key(name) in snapshot.by_key else (own, earlier):
+            if os.path.lexists(path) and path not in snapshot.paths.values():
+                return path
+        return snapshot.paths[self._get(name, snapshot)]
 
     def _check_place(self, category: Category, taken: Mapping[str, Category], old: Category | None) -> None:
         _check_names_free(category, taken, old)

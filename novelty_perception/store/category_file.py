@@ -14,7 +14,7 @@ import safetensors.numpy
 
 from novelty_perception.category import Category, Credit, Example, Origin
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.names import clean_name, name_key
+from novelty_perception.names import clean_name, format_1_key, name_key
 
 FORMAT = 1
 SUFFIX = '.category'
@@ -30,6 +30,11 @@ _JPEG_START = b'\xff\xd8\xff'
 
 def file_name(name: str) -> str:
     return name_key(name) + SUFFIX
+
+
+def file_names(name: str) -> tuple[str, str]:
+    """The name of the category's file, and the one that releases up to 0.2 gave it. Mostly they are the same."""
+    return file_name(name), format_1_key(name) + SUFFIX
 
 
 def encode(category: Category, pictures: Sequence[bytes]) -> bytes:

@@ -1,13 +1,13 @@
 """Writes that survive a kill or a power cut, and the lock that lets several processes share a folder."""
 
 import errno
-import fcntl
 import os
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import portalocker
 
 from novelty_perception.errors import ErrorCode, NoveltyError
 
@@ -37,27 +37,22 @@ def locked(folder: Path) -> Iterator[None]:
     """Create `folder` and keep other writers out, threads too. The kernel frees the lock if the process dies."""
     with explained(f'The store {folder}'):
         folder.mkdir(parents=True, exist_ok=True)
-        # Read-only, so that a lock file that another user made can still be taken.
-        lock = os.open(folder / '.lock', os.O_RDONLY | os.O_CREAT, 0o666)
+        # Opened for reading, so that a lock file that another user made can still be taken.
+        lock = portalocker.Lock(folder / '.lock', 'r', timeout=LOCK_TIMEOUT_S, check_interval=0.02,
+                                opener=lambda path, flags: os.open(path, flags | os.O_CREAT, 0o666))
         try:
-            _acquire(lock, folder)
+            lock.acquire()
+        except portalocker.AlreadyLocked:
+            raise NoveltyError(
+                ErrorCode.BUSY, f'Another process is writing to the store {folder}; try again.') from None
+        except portalocker.LockException as error:
+            raise OSError('its file system does not support locks') from error
+        try:
             for leftover in folder.glob(_PARTIAL + '*'):
                 leftover.unlink()
             yield
         finally:
-            os.close(lock)
-
-
-def _acquire(lock: int, folder: Path) -> None:
-    deadline = time.monotonic() + LOCK_TIMEOUT_S
-    while True:
-        try:
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                raise NoveltyError(
-                    ErrorCode.BUSY, f'Another process is writing to the store {folder}; try again.') from None
-            time.sleep(0.02)
+            lock.release()
 
 
 @contextmanager

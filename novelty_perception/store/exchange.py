@@ -1,6 +1,6 @@
 """Categories on their way between stores. An export is a zip archive of category files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from novelty_perception.category import Category
@@ -28,11 +28,15 @@ def write_export(files: Iterable[Path], path: Path, *, camera_pictures: bool) ->
         disk.write_atomically(path, data)
 
 
-def read_import(path: Path) -> list[tuple[Category, bytes]]:
+def read_import(path: Path, check: Callable[[Category], None]) -> list[tuple[Category, bytes]]:
     """Each category at `path`, checked, with its file made anew so that nothing unchecked reaches the store."""
     incoming = []
     for source, label in _sources(path):
         category, pictures = category_file.read_with_pictures(source, label)
+        try:
+            check(category)
+        except NoveltyError as error:
+            raise invalid_file(f'Nothing was imported, because {label} cannot be used. {error}') from error
         incoming.append((category, category_file.encode(category, pictures)))
     if not incoming:
         raise invalid_file(f'{path} holds no category.')

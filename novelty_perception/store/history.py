@@ -49,6 +49,14 @@ class History:
                 return Step(saved, self._store / (successor.stem + SUFFIX))
         return None
 
+    def renamed(self, step: Step, name: str) -> Step:
+        """The step with its saved file under this file name."""
+        if name == step.saved.name:
+            return step
+        disk.move(step.saved, step.saved.with_name(name))
+        return Step(step.saved.with_name(name),
+                    self._store / name if step.current.name == step.saved.name else step.current)
+
     def restore(self, step: Step) -> None:
         """Put the old file back. What it displaces is kept under `.undone`."""
         target = self._store / step.saved.name

@@ -1,9 +1,9 @@
-"""What a store's folder holds now, kept up to date at almost no cost."""
+"""The categories in a store's folder, cached so that an unchanged folder costs one `stat`."""
 
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
@@ -11,7 +11,7 @@ from threading import Lock
 from novelty_perception.category import Category
 from novelty_perception.errors import NoveltyError
 from novelty_perception.names import name_key
-from novelty_perception.store.category_file import SUFFIX, file_name, read_category
+from novelty_perception.store.category_file import SUFFIX, file_name, file_names, read_category
 
 _Stamp = tuple[int, int, int, int] | None
 
@@ -25,6 +25,7 @@ class Snapshot:
 
     categories: tuple[Category, ...] = ()  # sorted by key
     problems: tuple[str, ...] = ()  # a sentence for each file that cannot be used
+    paths: Mapping[Category, Path] = field(default_factory=dict)
 
     @cached_property
     def by_key(self) -> Mapping[str, Category]:
@@ -75,21 +76,25 @@ class FolderIndex:
             if isinstance(entry[1], Category) or os.path.lexists(path):  # else it was forgotten just now
                 files[path.name] = entry
         self._files = files
-        contents = [content for _, content in files.values()]
-        return Snapshot(tuple(content for content in contents if isinstance(content, Category)),
-                        tuple(content for content in contents if isinstance(content, str)))
+        used, problems = {}, []
+        for name, (_, content) in files.items():
+            path = self._folder / name
+            if isinstance(content, str):
+                problems.append(content)
+            elif name == (own := file_name(content.name)) or (own not in files and name in file_names(content.name)):
+                used[content] = path
+            else:
+                problems.append(f'{path} holds {content.name!r}, so it is used only under the name {own}.')
+        return Snapshot(tuple(used), tuple(problems), used)
 
     def _read(self, path: Path) -> Category | str:
         """The category, or the sentence that says why there is none."""
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises where permission is missing
             return f'{path} is not a file that can be read.'
         try:
-            category = read_category(path, str(path))
+            return read_category(path, str(path))
         except NoveltyError as error:
             return str(error)
-        if path.name != file_name(category.name):
-            return f'{path} holds {category.name!r}, so it is used only under the name {file_name(category.name)}.'
-        return category
 
 
 def category_paths(folder: Path) -> list[Path]:

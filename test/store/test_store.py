@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -104,6 +105,44 @@ def test_the_sample_of_format_1_still_opens():
     assert (mug.name, mug.parent, mug.model_id, mug.examples) == ('Coffee Mugs', 'thing', 'model-1', EXAMPLES)
     assert mug.arrays['codebook'].tolist() == [[0, 1, 2], [3, 4, 5]]
     assert [int(decode_image(picture)[0, 0].argmax()) for picture in store.pictures('coffee mug')] == [2, 1, 0]
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    """Written by release 0.2, whose file names left out signs. It replaced `$5 bill`, then forgot `2% milk`."""
+    return CategoryStore(shutil.copytree(HERE / 'format_1_signs', tmp_path / 'earlier'))
+
+
+EARLIER = {'$5 bill': 1, '1/2 inch bolt': 0, '3×4 plate': 0, '3x4 plate': 1}
+
+
+def test_names_with_signs_of_an_earlier_release_are_read_without_writing(earlier, other, tmp_path):
+    before = sorted(earlier.folder.rglob('*'))
+    assert versions(earlier) == EARLIER and earlier.snapshot().problems == ()
+    assert all(earlier.get(name).name == name and earlier.pictures(name) for name in EARLIER)
+    assert earlier.get('$5 notes') is earlier.get('fiver') is earlier.get('$5 bills')
+    for name in ('€5 bill', '5 bill'):
+        with refused(ErrorCode.UNKNOWN_CATEGORY, r"nearest is '\$5 bill'"):
+            earlier.forget(name)
+    earlier.export(EARLIER, tmp_path / 'all.zip')
+    other.import_file(tmp_path / 'all.zip')
+    assert versions(other) == EARLIER and sorted(earlier.folder.rglob('*')) == before
+
+
+def test_an_earlier_releases_files_and_undo_steps_make_room_for_like_names(earlier):
+    new = {'5 bill': 7, '€5 bill': 8, '1.2 inch bolt': 9, '2 milk': 10}
+    for name, version in new.items():
+        add(earlier, name, version)
+    assert versions(earlier) == EARLIER | new
+    assert [earlier.undo(), earlier.undo()] == ['2% milk', '$5 bill']
+    assert versions(earlier) == EARLIER | new | {'2% milk': 0, '$5 bill': 0} and earlier.snapshot().problems == ()
+
+
+def test_an_earlier_releases_file_can_be_replaced_or_set_aside(earlier):
+    (earlier.folder / '1_2_inch_bolt.category').write_text('damaged')
+    add(earlier, '$5 bill', 2, replacing='$5 bill')
+    earlier.forget('1/2 inch bolt')
+    assert versions(earlier) == {'$5 bill': 2, '3×4 plate': 0, '3x4 plate': 1} and earlier.snapshot().problems == ()
 
 
 def test_bytes_depend_on_the_category_alone(store, other, monkeypatch):
@@ -406,6 +445,23 @@ def test_a_read_only_store_can_still_be_read(store, tmp_path, monkeypatch, caplo
                 change()
     store.folder.chmod(0o755)
     assert 'read-only' in caplog.text
+
+
+def test_a_lock_file_of_another_user_can_be_taken():
+    with TemporaryDirectory() as folder:  # only the owner may enter pytest's folders
+        store = CategoryStore(Path(folder))
+        add(store, 'mug')
+        assert versions(store) == {'mug': 0}  # before the other user, who may not import the codecs that it needs
+        (store.folder / '.lock').chmod(0o444)
+        store.folder.chmod(0o777)
+        with without_root():
+            add(store, 'cat')
+        assert versions(store) == {'cat': 0, 'mug': 0}
+
+
+def test_the_lock_keeps_out_the_flock_of_earlier_releases(store):
+    with disk.locked(store.folder), (store.folder / '.lock').open() as lock, pytest.raises(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def test_a_writer_that_never_lets_go_gives_busy(store, monkeypatch):
