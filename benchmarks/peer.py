@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from benchmarks.data import CACHE, cached, digest
 from benchmarks.find_metrics import Hit
@@ -39,6 +38,8 @@ class OnnxPeer:
     def __init__(self, names: Sequence[str]) -> None:
         path, self._queries = CACHE / f'owl-vit-{REVISION[:8]}-int8.onnx', torch_peer().queries(tuple(names)).numpy()
         if not path.exists():
+            from onnxruntime.quantization import QuantType, quantize_dynamic  # once `runtime` has turned telemetry off
+
             full = path.with_suffix('.float.onnx')
             example = torch.zeros(1, 3, 768, 768), torch.tensor(self._queries)
             torch.onnx.export(_Exported(), example, full, dynamo=False, opset_version=17,

@@ -5,7 +5,7 @@ import os
 import yaml
 from ament_index_python import get_package_share_path
 from launch import LaunchDescription
-from launch.actions import AppendEnvironmentVariable, DeclareLaunchArgument, IncludeLaunchDescription
+from launch.actions import AppendEnvironmentVariable, DeclareLaunchArgument, GroupAction, IncludeLaunchDescription
 from launch.conditions import IfCondition, UnlessCondition
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration
@@ -23,11 +23,11 @@ def generate_launch_description() -> LaunchDescription:
     share = get_package_share_path('novelty_perception')
     sim, gui, world = share / 'sim', LaunchConfiguration('gui'), LaunchConfiguration('world')
     frames = yaml.safe_load((sim / 'config' / 'frames.yaml').read_text())
-    return LaunchDescription([
+    # The group keeps these arguments, and those of the included files, from files that are included later.
+    return LaunchDescription([AppendEnvironmentVariable('GZ_SIM_RESOURCE_PATH', str(sim / 'models')), GroupAction([
         DeclareLaunchArgument('gui', default_value='true', description="Whether to open Gazebo's window."),
         DeclareLaunchArgument('rviz', default_value='false', description='Whether to open RViz.'),
         DeclareLaunchArgument('world', default_value=str(sim / 'worlds' / 'room.sdf'), description='SDF world.'),
-        AppendEnvironmentVariable('GZ_SIM_RESOURCE_PATH', str(sim / 'models')),
         *(_include('ros_gz_sim', 'gz_sim.launch.py', condition, gz_args=[options, ' "', world, '"'],
                    on_exit_shutdown='true')
           for condition, options in ((IfCondition(gui), '-r'), (UnlessCondition(gui), '-r -s --headless-rendering'))),
@@ -41,4 +41,4 @@ def generate_launch_description() -> LaunchDescription:
                  use_sim_time='true'),
         Node(package='rviz2', executable='rviz2', arguments=['-d', str(share / 'config' / 'novelty.rviz')],
              parameters=[{'use_sim_time': True}], condition=IfCondition(LaunchConfiguration('rviz'))),
-    ])
+    ])])

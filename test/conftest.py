@@ -6,6 +6,14 @@ import pytest
 SHARED_DATA = Path(__file__).resolve().parents[2] / 'shared' / 'data'
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Lets `-m` select tests by what they need from outside the checkout."""
+    for item in items:
+        for fixture in {'data', 'bridge'}.intersection(item.fixturenames):
+            item.add_marker(fixture)
+
+
 @pytest.fixture(scope='session')
 def data():
     """The folder of real photos and recordings that lies beside the checkout."""

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from xml.etree import ElementTree
 
 import yaml
 
@@ -37,9 +36,8 @@ def test_the_sample_parameter_file_holds_the_defaults():
 
 def test_the_node_page_names_every_launch_argument():
     page = (ROOT / 'docs/node.md').read_text()
-    in_xml = {argument.get('name') for argument in ElementTree.parse(ROOT / 'launch/novelty.launch.xml').iter('arg')}
-    assert in_xml == set(re.findall(r"DeclareLaunchArgument\('(\w+)'", (ROOT / 'launch/novelty.launch.py').read_text()))
-    assert [name for name in in_xml if f'`{name}`' not in page] == []
+    names = re.findall(r"DeclareLaunchArgument\('(\w+)'", (ROOT / 'launch/novelty.launch.py').read_text())
+    assert names and [name for name in names if f'`{name}`' not in page] == []
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,12 +42,19 @@ def _unfamiliar_arguments(parser: ArgumentParser) -> None:
     _node_arguments(parser)
 
 
-def _connect(call: Invocation) -> NoveltyClient:
+@contextmanager
+def needing_ros() -> Iterator[None]:
+    """Put imports of `novelty_perception.ros` in this block, so that a missing ROS is explained."""
     try:
-        from novelty_perception.ros.client import NoveltyClient
+        yield
     except ImportError as error:
         raise NoveltyError(ErrorCode.NOT_ACTIVE, 'This command talks to the node, so it needs ROS: source the '
                            'workspace in which the package was built, or use scripts/run.') from error
+
+
+def _connect(call: Invocation) -> NoveltyClient:
+    with needing_ros():
+        from novelty_perception.ros.client import NoveltyClient
     client = NoveltyClient(server=call.arguments.node)
     client.wait_for_node(_DISCOVERY_SECONDS)
     return client

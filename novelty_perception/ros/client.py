@@ -4,9 +4,9 @@ import math
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import rclpy
@@ -18,7 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from std_msgs.msg import Header
 
-from novelty_perception.action import WhereIs
+from novelty_perception.action import LearnCategory, WhereIs
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.msg import CategoryInfo, UnfamiliarObject
 from novelty_perception.results import Identification
@@ -27,12 +27,13 @@ from novelty_perception.srv import (
     ClearMemory,
     Forget,
     Identify,
-    Learn,
     ListCategories,
     ListUnfamiliar,
     NameObject,
     Reject,
 )
+
+OnStage = Callable[[str, int, int], None]
 
 
 class NoveltyClient:
@@ -45,21 +46,33 @@ class NoveltyClient:
     def __init__(self, node: Node | None = None, server: str = 'novelty', timeout: float = 300.0) -> None:
         if node is None and not rclpy.ok():
             rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # or Ctrl-C could not cancel a goal
-        self._node = node = node or Node(f'novelty_client_{uuid.uuid4().hex[:8]}')
-        self._server = server
-        self._timeout = timeout
+        self._server, self._timeout = server, timeout
+        self._resources = ExitStack()
+        self._node = node or Node(f'novelty_client_{uuid.uuid4().hex[:8]}')
+        if node is None:
+            self._resources.callback(self._node.destroy_node)
         try:
-            self._learn = node.create_client(Learn, f'{server}/learn')
+            self._identify = self._service(Identify, 'identify')
         except (NameValidationException, ValueError) as error:
+            self.close()
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'{server!r} is not a ROS node name.') from error
-        self._identify = node.create_client(Identify, f'{server}/identify')
-        self._list = node.create_client(ListCategories, f'{server}/list')
-        self._forget = node.create_client(Forget, f'{server}/forget')
-        self._unfamiliar = node.create_client(ListUnfamiliar, f'{server}/unfamiliar')
-        self._name_object = node.create_client(NameObject, f'{server}/name_object')
-        self._reject = node.create_client(Reject, f'{server}/reject')
-        self._clear_memory = node.create_client(ClearMemory, f'{server}/clear_memory')
-        self._where_is: ActionClient | None = None
+        self._list = self._service(ListCategories, 'list')
+        self._forget = self._service(Forget, 'forget')
+        self._unfamiliar = self._service(ListUnfamiliar, 'unfamiliar')
+        self._name_object = self._service(NameObject, 'name_object')
+        self._reject = self._service(Reject, 'reject')
+        self._clear_memory = self._service(ClearMemory, 'clear_memory')
+        self._actions: dict[str, ActionClient] = {}
+
+    def close(self) -> None:
+        """Release the client's connections, and its node if it made one. ROS stays up for other clients."""
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def wait_for_node(self, seconds: float) -> None:
         """Raises NOT_ACTIVE if it has not appeared by then."""
@@ -67,27 +80,13 @@ class NoveltyClient:
             raise self._absent()
 
     def where_is(self, name: str, timeout: float = 10.0, *, no_learn: bool = False, careful: bool = False,
-                 on_stage: Callable[[str, int, int], None] | None = None) -> WhereIs.Result:
+                 on_stage: OnStage | None = None) -> WhereIs.Result:
         """The result's `instances` are best first, and empty if there is none. Ctrl-C cancels the search.
 
-        `timeout` is the seconds to search for; `on_stage(stage, done, total)` hears of its progress.
+        `timeout` is the seconds to search for; `on_stage(stage, done, total)` is called with its progress.
         """
-        action = self._where_is = self._where_is or ActionClient(self._node, WhereIs, f'{self._server}/where_is')
-        if not action.wait_for_server(self._timeout):
-            raise self._absent()
-
-        def hear(message: Any) -> None:
-            if on_stage:
-                on_stage(message.feedback.stage, message.feedback.done, message.feedback.total)
-
         request = WhereIs.Goal(name=name, timeout=float(timeout), no_learn=no_learn, careful=careful)
-        goal = self._await(action.send_goal_async(request, hear), self._timeout)
-        try:
-            result = self._await(goal.get_result_async()).result
-        except KeyboardInterrupt:
-            with suppress(Exception):  # ROS may have been shut down by the same signal
-                rclpy.spin_until_future_complete(self._node, goal.cancel_goal_async(), timeout_sec=1)
-            raise
+        result = self._send_goal(WhereIs, 'where_is', request, on_stage)
         if result.error_code not in (ErrorCode.NONE, ErrorCode.NOT_FOUND) and not result.instances:
             raise NoveltyError(ErrorCode(result.error_code), result.message)
         return result
@@ -99,7 +98,7 @@ class NoveltyClient:
         return self._call(self._name_object, NameObject.Request(id=id, name=name, parent=parent)).category
 
     def reject(self, id: int, name: str = '') -> None:
-        """This object is not `name`, or not what it is called now."""
+        """Tell the node that this object is not `name`; with no name, that its present category is wrong."""
         self._call(self._reject, Reject.Request(id=id, name=name))
 
     def clear_memory(self, *, rejections: bool = False) -> None:
@@ -107,12 +106,15 @@ class NoveltyClient:
 
     def learn(self, name: str, images: Sequence[NDArray[np.uint8]] = (), *, paths: Sequence[Path | str] = (),
               parent: str = '', aliases: Sequence[str] = (), query: str = '', mode: str = 'new',
-              meaning: int = 0) -> CategoryInfo:
-        """Teach from BGR (H, W, 3) images and from paths on the node's computer; with neither, from the web."""
-        request = Learn.Request(
+              meaning: int = 0, force: bool = False, on_stage: OnStage | None = None) -> CategoryInfo:
+        """Learn from BGR (H, W, 3) images and from paths on the node's computer; with neither, from the web.
+
+        Ctrl-C cancels the learning, and `on_stage(stage, done, total)` is called with its progress.
+        """
+        request = LearnCategory.Goal(
             name=name, images=[image_message(image, Header()) for image in images], paths=list(map(str, paths)),
-            parent=parent, aliases=list(aliases), query=query, mode=mode, meaning=meaning)
-        return self._call(self._learn, request).category
+            parent=parent, aliases=list(aliases), query=query, mode=mode, meaning=meaning, force=force)
+        return _checked(self._send_goal(LearnCategory, 'learn_category', request, on_stage)).category
 
     def identify(self, name: str, image: NDArray[np.uint8] | None = None) -> Identification:
         """Whether a BGR (H, W, 3) image, or else the camera's newest frame, shows `name`."""
@@ -132,17 +134,22 @@ class NoveltyClient:
         """Take back the last forget or replace."""
         self._call(self._forget, Forget.Request(undo=True))
 
+    def _service(self, service_type: Any, name: str) -> Any:
+        client = self._node.create_client(service_type, f'{self._server}/{name}')
+        self._resources.callback(self._node.destroy_client, client)
+        return client
+
     def _absent(self) -> NoveltyError:
         return NoveltyError(ErrorCode.NOT_ACTIVE, f'No node {self._node.resolve_topic_name(self._server)} answers; '
                             'start novelty_node, and check its name and ROS_DOMAIN_ID.')
 
     def _server_ids(self) -> set[bytes]:
-        """They tell a node from one that was started in its place, and knows nothing of our request."""
+        """The node's DDS endpoint ids. They change when it is restarted, which loses our request."""
         publishers = self._node.get_publishers_info_by_topic(f'{self._server}/where_is/_action/status')
         return {bytes(publisher.endpoint_gid) for publisher in publishers}
 
     def _await(self, pending: Future, seconds: float = math.inf) -> Any:
-        """The reply, unless the node goes away first. Learning and a simulation's clock may take any time."""
+        """Spin until the reply comes. Raises NOT_ACTIVE if the node ends first, and BUSY after `seconds`."""
         deadline, asked = time.monotonic() + seconds, self._server_ids()
         while True:
             rclpy.spin_until_future_complete(self._node, pending, timeout_sec=0.2)
@@ -160,9 +167,32 @@ class NoveltyClient:
             raise self._absent()
         pending = client.call_async(request)
         try:
-            reply = self._await(pending, self._timeout)
+            return _checked(self._await(pending, self._timeout))
         finally:
             client.remove_pending_request(pending)
-        if reply.error_code:
-            raise NoveltyError(ErrorCode(reply.error_code), reply.message)
-        return reply
+
+    def _send_goal(self, action_type: Any, name: str, request: Any, on_stage: OnStage | None) -> Any:
+        """Wait for the goal's result, and cancel the goal if the wait ends any other way."""
+        if name not in self._actions:
+            self._actions[name] = ActionClient(self._node, action_type, f'{self._server}/{name}')
+            self._resources.callback(self._actions[name].destroy)
+        if not self._actions[name].wait_for_server(self._timeout):
+            raise self._absent()
+
+        def on_feedback(message: Any) -> None:
+            if on_stage:
+                on_stage(message.feedback.stage, message.feedback.done, message.feedback.total)
+
+        goal = self._await(self._actions[name].send_goal_async(request, on_feedback), self._timeout)
+        try:
+            return self._await(goal.get_result_async()).result
+        except BaseException:
+            with suppress(Exception):  # after Ctrl-C, ROS may have been shut down by the same signal
+                rclpy.spin_until_future_complete(self._node, goal.cancel_goal_async(), timeout_sec=1)
+            raise
+
+
+def _checked(reply: Any) -> Any:
+    if reply.error_code:
+        raise NoveltyError(ErrorCode(reply.error_code), reply.message)
+    return reply

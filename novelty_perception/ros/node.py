@@ -8,6 +8,7 @@ from threading import Event
 from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
+from novelty_perception.action import LearnCategory, WhereIs
 from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.memory import Memory
@@ -16,10 +17,12 @@ from novelty_perception.ros.conversions import ros_text
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Health, publish_diagnostics
 from novelty_perception.ros.parameters import Parameters
 from novelty_perception.ros.pipeline import Outputs, Pipeline
+from novelty_perception.ros.servers.actions import serve_action
 from novelty_perception.ros.servers.activation import Activation
-from novelty_perception.ros.servers.learn_queue import LearnQueue
+from novelty_perception.ros.servers.learn import learn_category
+from novelty_perception.ros.servers.learn_queue import MAX_LEARN_JOBS, LearnQueue
 from novelty_perception.ros.servers.services import Services
-from novelty_perception.ros.servers.where_is import WhereIsServer
+from novelty_perception.ros.servers.where_is import MAX_SEARCHES, Search
 from novelty_perception.settings import Settings
 
 
@@ -33,9 +36,14 @@ class NoveltyNode(LifecycleNode):
         self._exiting = Event()
         self._settings_source = Parameters(self, self._apply_settings)
         self._outputs = Outputs.of(self)
-        self._lessons = LearnQueue(self)
-        self._requests = Services(self, self._current_activation, self._lessons)
-        self._where_is = WhereIsServer(self, self._current_activation, self._lessons)
+        self._learning = LearnQueue(self)
+        self._queues = (
+            self._learning.queue,
+            Services(self, self._current_activation, self._learning).queue,
+            serve_action(self, WhereIs, 'where_is', MAX_SEARCHES, self._current_activation,
+                         lambda goal: Search(goal, self.get_clock()).answer(self._learning)),
+            serve_action(self, LearnCategory, 'learn_category', MAX_LEARN_JOBS, self._current_activation,
+                         lambda goal: learn_category(self._learning, goal)))
         publish_diagnostics(self, self._health)
         self._refuse_impossible_transitions()
 
@@ -44,7 +52,7 @@ class NoveltyNode(LifecycleNode):
             self.trigger_activate()
 
     def cancel_work(self, timeout: float) -> None:
-        """Before the process exits: stop all work, and give callers `timeout` seconds to hear so. Any thread."""
+        """Stop all work before the process exits, and wait up to `timeout` seconds for the replies to go out."""
         self._exiting.set()
         if activation := self._activation:
             activation.ended.set()
@@ -126,7 +134,7 @@ class NoveltyNode(LifecycleNode):
         return self._activation
 
     def _unanswered(self) -> int:
-        return sum(queue.unanswered for queue in (self._lessons.queue, self._requests.queue, self._where_is.queue))
+        return sum(queue.unanswered for queue in self._queues)
 
     def _state_name(self) -> str:
         return str(self._state_machine.current_state[1])
@@ -140,7 +148,7 @@ class NoveltyNode(LifecycleNode):
     def _health(self) -> dict[str, Health]:
         if not self._activation:
             return {'node': Health(ERROR if self._configure_failure else WARN, self._why_inactive())}
-        values = {'learning': self._lessons.status, 'unanswered requests': str(self._unanswered())}
+        values = {'learning': self._learning.status, 'unanswered requests': str(self._unanswered())}
         pipeline = self._activation.pipeline
         return {'node': Health(OK, 'The node is active.', values), 'camera': pipeline.health(),
                 'position': pipeline.projector.health(), 'memory': pipeline.mapper.health(),

@@ -1,7 +1,12 @@
 """The settings as ROS parameters."""
 
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from pathlib import Path
 
+import yaml
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -31,6 +36,7 @@ class Parameters:
                     spec_for(name)
                 except NoveltyError as error:  # only a warning: a file may address several nodes with a wildcard
                     node.get_logger().warning(str(error))
+        _warn_of_files_for_other_nodes(node)
         node.add_on_set_parameters_callback(self._on_set)
 
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
@@ -41,6 +47,33 @@ class Parameters:
             return SetParametersResult(successful=False, reason=str(error))
         self.settings = settings
         return SetParametersResult(successful=True)
+
+
+def _warn_of_files_for_other_nodes(node: Node) -> None:
+    """ROS ignores a parameter file that has no section for this node, and does not say so."""
+    name = node.get_fully_qualified_name()
+    for path in (Path(value) for option, value in pairwise(sys.argv) if option == '--params-file'):
+        try:
+            sections = list(_sections(yaml.load(path.read_bytes(), yaml.BaseLoader)))
+        except (OSError, yaml.YAMLError):  # ROS has read it with a parser of its own, so the node can run
+            continue
+        if not any(_matches(section, name) for section in sections):
+            node.get_logger().warning(
+                f'{path} has no section for {name}, so none of it is used. It is for {", ".join(sections) or "no node"}'
+                f'. Add a section /**/{node.get_name()}, or give this node a params_file of its own.')
+
+
+def _sections(content: object, name: str = '') -> Iterator[str]:
+    """The node names under which a parameter file has `ros__parameters`. Namespaces may be nested keys."""
+    for key, child in content.items() if isinstance(content, dict) else ():
+        yield from [name] if key == 'ros__parameters' else _sections(child, f'{name}/{key.strip("/")}'.rstrip('/'))
+
+
+def _matches(section: str, node_name: str) -> bool:
+    """In a section's name, `*` stands for one level of the node's name and `**` for any number."""
+    wildcards = {'*': r'/\w+', '**': r'(/\w+)*'}
+    pattern = ''.join(wildcards.get(level, f'/{re.escape(level)}') for level in section.split('/')[1:])
+    return bool(re.fullmatch(pattern, node_name))
 
 
 def _as_meant(spec: Spec, value: object) -> object:

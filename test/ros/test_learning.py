@@ -45,11 +45,11 @@ def test_a_cat_is_learned_from_its_name_alone(tmp_path, data):
         assert len(others) >= 2 and not web.requests
         assert 'cat' not in known_names(node.show(frame_of(photo)))
 
-        lesson = node.request(Learn, 'learn', name='cat')
+        learning = node.request(Learn, 'learn', name='cat')
         node.wait_for(lambda: web.requests)
         node.results.clear()
-        node.wait_for(lesson.done, lambda: node.camera.publish(frame_of(photo)), period=0.2)
-        assert lesson.result().error_code == ErrorCode.NONE, lesson.result().message
+        node.wait_for(learning.done, lambda: node.camera.publish(frame_of(photo)), period=0.2)
+        assert learning.result().error_code == ErrorCode.NONE, learning.result().message
         assert len(node.results) >= 2
 
         cats = [each for each in known(node.show(frame_of(photo))) if each.category == 'cat']
@@ -160,9 +160,9 @@ def test_the_demo_script(tmp_path):
     script = Path(__file__).parents[2] / 'scripts/demo'
     demo = subprocess.run([script], cwd=tmp_path, capture_output=True, text=True, timeout=2 * PATIENCE)
     assert demo.returncode == 0, demo.stderr
-    before, after = demo.stdout.split('After the lesson')
+    before, after = demo.stdout.split('3. Look again')
     assert 'Known: cat' in before and 'Known: motorcycle' not in before
-    assert 'Known: cat' in after and 'Known: motorcycle' in after
-    overlays = [read_image(tmp_path / f'novelty_demo/node_motorcycle_{moment}.jpg') for moment in ('before', 'after')]
+    assert 'Known: motorcycle' in after and 'Active, and listening' in demo.stderr
+    overlays = [read_image(tmp_path / f'novelty_demo/motorcycle-{moment}.jpg') for moment in ('before', 'after')]
     assert not np.array_equal(*overlays)
     assert not Path(os.environ['XDG_DATA_HOME']).exists()

@@ -10,7 +10,7 @@ from support.ros_harness import RunningNode, frame_of, known_names
 from support.search_server import COMMONS, OPENVERSE, SearchServer
 
 from novelty_perception.errors import ErrorCode
-from novelty_perception.ros.servers.learn_queue import MAX_LESSONS
+from novelty_perception.ros.servers.learn_queue import MAX_LEARN_JOBS
 
 EXIT_SECONDS = 10  # far below the stalled downloads' own timeouts, and safe on a loaded machine
 
@@ -34,9 +34,9 @@ def stalled_web(tmp_path, photos):
 
 
 def start_download(node, web):
-    lesson = node.request(Learn, 'learn', name='cat')
+    job = node.request(Learn, 'learn', name='cat')
     node.wait_for(lambda: any(request.path not in (COMMONS, OPENVERSE) for request in web.requests))
-    return lesson
+    return job
 
 
 def test_any_order_of_transitions(tmp_path, photos, motorcycle_store):
@@ -78,14 +78,14 @@ def test_a_failed_configure_says_why_and_can_be_tried_again(tmp_path):
 
 def test_a_full_queue_refuses_and_deactivating_cancels_the_rest(tmp_path, stalled_web):
     with RunningNode(tmp_path, stalled_web.settings) as node:
-        lessons = [start_download(node, stalled_web)]
-        lessons += [node.request(Learn, 'learn', name='cat') for _ in range(MAX_LESSONS - 1)]
+        jobs = [start_download(node, stalled_web)]
+        jobs += [node.request(Learn, 'learn', name='cat') for _ in range(MAX_LEARN_JOBS - 1)]
         assert node.call(Learn, 'learn', name='cat').error_code == ErrorCode.BUSY
         assert node.client.categories() == []
         assert {pair.key: pair.value for pair in node.diagnosis('node', 'active').values}['learning'].startswith('cat')
 
         assert node.change_state(Transition(label='deactivate'))
-        assert [node.wait_for(lesson.result).error_code for lesson in lessons] == [ErrorCode.CANCELLED] * MAX_LESSONS
+        assert [node.wait_for(job.result).error_code for job in jobs] == [ErrorCode.CANCELLED] * MAX_LEARN_JOBS
 
 
 @pytest.mark.parametrize('number', [signal.SIGINT, signal.SIGTERM])

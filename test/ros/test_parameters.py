@@ -1,10 +1,11 @@
 from pathlib import Path
 
 import pytest
+import yaml
 from novelty_perception.srv import Learn
 from rcl_interfaces.srv import DescribeParameters, GetParameters
 from rclpy.parameter import parameter_value_to_python
-from support.ros_harness import PATIENCE, RunningNode
+from support.ros_harness import PATIENCE, RunningNode, new_namespace
 from support.search_server import SearchServer
 
 from novelty_perception.errors import ErrorCode
@@ -83,3 +84,22 @@ def test_the_node_page_names_every_topic_and_service(node):
              if types[0].startswith(('novelty', 'sensor', 'vision', 'visualization', 'diagnostic'))}
     assert {'~/where_is', '~/markers', 'depth_info'} < names
     assert [name for name in names - {node.image_topic} if f'`{name}`' not in page] == []
+
+
+def test_the_log_names_each_parameter_file_that_is_for_other_nodes(tmp_path):
+    namespace = new_namespace()
+    used = ['/**', '/**/novelty', '/*/novelty', f'{namespace}/novelty', f'{namespace[1:]}/*', (namespace, 'novelty')]
+    unused = ['amcl', 'novelty', '/*', '/**/novelty_node', ('rear', 'novelty')]
+    command = ['novelty_node', '--ros-args', '-r', f'__ns:={namespace}', '-p', 'autostart:=false']
+    for number, section in enumerate([*used, *unused]):
+        content = {'ros__parameters': {f'from_{number}_': 1}}
+        for key in [section] if isinstance(section, str) else reversed(section):
+            content = {key: content}
+        (tmp_path / f'{number}.yaml').write_text(yaml.safe_dump(content))
+        command += ['--params-file', str(tmp_path / f'{number}.yaml')]
+    with RunningNode(tmp_path, command=command, namespace=namespace) as node:
+        node.state()
+        numbers = range(len(used) + len(unused))
+        read_by_ros = [f'from_{number}_' in node.log for number in numbers]  # as an unknown setting
+        warned_of = [f'/{number}.yaml has no section for {namespace}/novelty' in node.log for number in numbers]
+    assert warned_of == [not read for read in read_by_ros] == [False] * len(used) + [True] * len(unused)

@@ -99,6 +99,7 @@ def test_seen_then_remembered_across_a_restart(tmp_path, mug_store, props):
 
 
 def test_each_way_to_fail_has_its_own_code(tmp_path, mug_store, props):
+    # The codes are under test here and the model is not, so the object in view is one that it is sure of.
     def failure(name, timeout, camera=None, **options):
         question = Question(node, name, timeout, **options)
         result = question.result(camera)
@@ -106,37 +107,37 @@ def test_each_way_to_fail_has_its_own_code(tmp_path, mug_store, props):
         return result
 
     with RunningNode(tmp_path, mug_store) as node:
-        assert failure('mug', 0).error_code == ErrorCode.NOT_FOUND
-        assert failure('mug', 1.5).error_code == ErrorCode.NO_FRAME
+        assert failure('cat', 0).error_code == ErrorCode.NOT_FOUND
+        assert failure('cat', 1.5).error_code == ErrorCode.NO_FRAME
         assert failure('drill', 0).error_code == ErrorCode.WEB_DISABLED
         assert failure('drill', 0, no_learn=True).error_code == ErrorCode.UNKNOWN_CATEGORY
         assert failure(' ', 0).error_code == ErrorCode.INVALID_NAME
-        assert {failure('mug', timeout).error_code for timeout in (-1, math.nan)} == {ErrorCode.INVALID_ARGUMENT}
+        assert {failure('cat', timeout).error_code for timeout in (-1, math.nan)} == {ErrorCode.INVALID_ARGUMENT}
 
-        camera = RgbdCamera(node, [Card(props['mug'], HERE)], sends=['image', 'info'])
+        camera = RgbdCamera(node, [Card(props['cat'], HERE)], sends=['image', 'info'])
         node.spin_for(2, camera.tick, 0.25)
-        mug, = Question(node, 'mug').result(camera).instances
-        assert (mug.has_position, mug.has_goal, mug.has_bearing) == (False, False, True)
-        assert mug.bearing == pytest.approx(math.atan2(HERE[1], HERE[0]), abs=0.05)
+        cat, = Question(node, 'cat').result(camera).instances
+        assert (cat.has_position, cat.has_goal, cat.has_bearing) == (False, False, True)
+        assert cat.bearing == pytest.approx(math.atan2(HERE[1], HERE[0]), abs=0.05)
 
         camera.sends.add('depth')
         node.diagnosis('position', 'no transform', camera.tick, 0.25)
-        unplaced = failure('mug', PATIENCE, camera)
-        assert unplaced.error_code == failure('cat', 1, camera).error_code == ErrorCode.NO_TRANSFORM
+        unplaced = failure('cat', PATIENCE, camera)
+        assert unplaced.error_code == failure('mug', 1, camera).error_code == ErrorCode.NO_TRANSFORM
         assert [(one.has_position, one.has_bearing) for one in unplaced.instances] == [(False, True)]
 
         camera.sends.add('tf')
-        assert [place(one) for one in Question(node, 'mug').result(camera).instances] == [HERE]
-        absent = failure('cat', 3, camera)
+        assert [place(one) for one in Question(node, 'cat').result(camera).instances] == [HERE]
+        absent = failure('mug', 3, camera)
         assert absent.error_code == ErrorCode.NOT_FOUND and f'{absent.frames_examined} frames' in absent.message
         assert absent.frames_examined > 0 and not absent.instances
 
-        waiting = [Question(node, 'cat') for _ in range(MAX_SEARCHES)]
-        assert failure('cat', 1).error_code == ErrorCode.BUSY
+        waiting = [Question(node, 'mug') for _ in range(MAX_SEARCHES)]
+        assert failure('mug', 1).error_code == ErrorCode.BUSY
         assert node.change_state(Transition(label='deactivate'))
         assert {question.result().error_code for question in waiting} == {ErrorCode.CANCELLED}
         with pytest.raises(NoveltyError) as refusal:
-            node.client.where_is('mug')
+            node.client.where_is('cat')
         assert refusal.value.code == ErrorCode.NOT_ACTIVE
 
 
@@ -198,15 +199,15 @@ def test_cancelling_stops_a_download_or_a_search(tmp_path, mug_store, web_photos
 
 def test_a_careful_search_with_the_memory_otherwise_off(tmp_path, mug_store, props):
     with RunningNode(tmp_path, mug_store | {'memory.look_rate': 0, 'second_opinion': False}) as node:
-        camera = RgbdCamera(node, [Card(props['mug'], HERE)])
+        camera = RgbdCamera(node, [Card(props['cat'], HERE)])
         camera.until(lambda: len(node.results) > 8)
-        assert not node.client.where_is('mug', 0).instances
-        assert [place(one) for one in Question(node, 'mug', careful=True).result(camera).instances] == [HERE]
+        assert not node.client.where_is('cat', 0).instances
+        assert [place(one) for one in Question(node, 'cat', careful=True).result(camera).instances] == [HERE]
 
 
 def test_naming_and_rejecting_from_a_shell_and_by_service(tmp_path, mug_store, props):
     with RunningNode(tmp_path, mug_store) as node:
-        camera = RgbdCamera(node, [Card(props['motorcycle'], HERE, 0.6), Card(props['mug'], THERE)])
+        camera = RgbdCamera(node, [Card(props['motorcycle'], HERE, 0.6), Card(props['cat'], THERE)])
         thing = camera.until(lambda: next(
             (one for one in node.call(ListUnfamiliar, 'unfamiliar').objects if one.has_position), None))
         status, text = novelty(node, 'unfamiliar', '--json', '--out', str(tmp_path / 'pictures'))
@@ -214,19 +215,19 @@ def test_naming_and_rejecting_from_a_shell_and_by_service(tmp_path, mug_store, p
         assert (tmp_path / 'pictures' / f'{thing.id}.jpg').exists()
         assert node.call(NameObject, 'name_object', id=999, name='x').error_code == ErrorCode.UNKNOWN_OBJECT
         assert novelty(node, 'unfamiliar', '--name', str(thing.id), 'motorcycle')[0] == 0
-        camera.until(lambda: known_names(node.results[-1]) == {'motorcycle', 'mug'})
+        camera.until(lambda: known_names(node.results[-1]) == {'motorcycle', 'cat'})
 
-        status, text = novelty(node, 'ask', 'mug', '--json', camera=camera)
-        mug, = json.loads(text)['instances']
-        assert status == 0 and mug['position'] == pytest.approx(THERE, abs=0.1) and mug['goal'] == [0, 0, 0]
-        assert node.call(Reject, 'reject', id=mug['id']).error_code == ErrorCode.NONE
+        status, text = novelty(node, 'ask', 'cat', '--json', camera=camera)
+        cat, = json.loads(text)['instances']
+        assert status == 0 and cat['position'] == pytest.approx(THERE, abs=0.1) and cat['goal'] == [0, 0, 0]
+        assert node.call(Reject, 'reject', id=cat['id']).error_code == ErrorCode.NONE
         sent = camera.seconds * 1e9
         camera.until(lambda: stamp_nanoseconds(node.results[-1]) > sent
                      and known_names(node.results[-1]) == {'motorcycle'})
-        assert novelty(node, 'ask', 'mug', '--timeout', '1', camera=camera)[0] == 1
+        assert novelty(node, 'ask', 'cat', '--timeout', '1', camera=camera)[0] == 1
         assert node.call(ClearMemory, 'clear_memory', rejections=True).error_code == ErrorCode.NONE
-        status, text = novelty(node, 'ask', 'mug', '--timeout', '60', camera=camera)
-        assert status == 0 and 'mug is at (1.60, ' in text
+        status, text = novelty(node, 'ask', 'cat', '--timeout', '60', camera=camera)
+        assert status == 0 and 'cat is at (1.60, ' in text
         assert novelty(node, 'ask', 'drill', '--no-learn')[0] == 2
 
 

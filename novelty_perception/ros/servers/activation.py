@@ -7,6 +7,7 @@ from threading import Event
 from typing import Any
 
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 
 from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
@@ -15,10 +16,13 @@ from novelty_perception.ros.conversions import ros_text
 from novelty_perception.ros.pipeline import Pipeline
 from novelty_perception.ros.servers.work_queue import WorkQueue
 
+# DDS drops requests past this depth before the node sees them, so they could not be answered BUSY. The default is 10.
+REQUEST_QOS = QoSProfile(depth=1000)
+
 
 @dataclass(frozen=True)
 class Activation:
-    """One activation of the node, until its end sets `ended`."""
+    """What exists while the node is active. `ended` is set when it is deactivated or stopped."""
 
     perception: Perception
     memory: Memory
@@ -28,7 +32,7 @@ class Activation:
 
 async def reply(node: Node, activation: Callable[[], Activation], queue: WorkQueue, answer: Callable[[Activation], Any],
                 on_failure: Any) -> Any:
-    """What `answer` returns from `queue`'s thread, or else `on_failure` with an error code and a message."""
+    """Run `answer` on `queue` and return its reply. If it fails, return `on_failure` with an error code and message."""
     def answer_unless_ended(current: Activation) -> Any:
         if current.ended.is_set():
             raise NoveltyError(ErrorCode.CANCELLED, 'The node stopped before it came to the request.')

@@ -1,10 +1,9 @@
-"""All learning in the node: one lesson at a time, at low priority."""
+"""All learning in the node: one job at a time, at low priority."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from threading import Event, Lock
+from threading import Lock
+from typing import Any
 
 from rclpy.node import Node
 
@@ -15,72 +14,76 @@ from novelty_perception.results import Lesson
 from novelty_perception.ros.conversions import ros_text
 from novelty_perception.ros.servers.work_queue import WorkQueue
 
-MAX_LESSONS = 4
+MAX_LEARN_JOBS = 4
 _NICENESS = 10
 
 
-@dataclass
-class SharedLearnJob:
-    """A name being learned from the web, for everyone who waits for it."""
+class QueuedJob:
+    """Submits `work`, and lets other threads watch its progress and cancel it."""
 
-    outcome: 'Future[str]' = field(default_factory=Future)  # the report; empty if the name was known by its turn
-    steps: list[tuple[str, int, int]] = field(default_factory=lambda: [('waiting', 0, 0)])  # each stage's latest
-    cancel: Event = field(default_factory=Event)
-    waiters: int = 0
+    def __init__(self, queue: WorkQueue, work: Callable[[Progress], Any]) -> None:
+        self.steps = [('waiting', 0, 0)]  # the latest (stage, done, total) of each stage
+        self.waiters = 0
+        self._progress = Progress(self._note)
+        self.outcome = queue.submit(lambda: work(self._progress))
 
-    def note(self, stage: str, done: int, total: int) -> None:
+    def cancel(self) -> bool:
+        """True if the job had not started. A running job raises CANCELLED at its next step."""
+        self._progress.cancel.set()
+        return self.outcome.cancel()
+
+    def _note(self, stage: str, done: int, total: int) -> None:
         self.steps = [*(step for step in self.steps if step[0] != stage), (stage, done, total)]
 
 
 class LearnQueue:
     def __init__(self, node: Node) -> None:
-        self.queue = WorkQueue(node, 'learning', MAX_LESSONS, niceness=_NICENESS)
+        self.queue = WorkQueue(node, 'learning', MAX_LEARN_JOBS, niceness=_NICENESS)
         self.status = ''  # what is being learned, and how far it has got
         self._node = node
-        self._shared: dict[str, SharedLearnJob] = {}
+        self._web_jobs: dict[str, QueuedJob] = {}
         self._lock = Lock()
 
-    def give(self, name: str, learn: Callable[[Progress], Lesson], progress: Progress) -> tuple[Lesson, str]:
-        """Call `learn`, from a job of `queue`. Returns its lesson, and a report in words."""
+    def submit(self, work: Callable[[Progress], Any]) -> QueuedJob:
+        """Raises BUSY if the queue is full."""
+        return QueuedJob(self.queue, work)
+
+    def run(self, name: str, learn: Callable[[Progress], Lesson], progress: Progress) -> tuple[Lesson, str]:
+        """On the learning thread: call `learn`, keep `status` current, and return the result with a report in words."""
         def note(stage: str, done: int, total: int) -> None:
             self.status = f'{name}: {stage} {done}/{total}'
             progress.step(stage, done, total)
 
         self.status = name
         try:
-            lesson = learn(Progress(note, progress.cancel))
+            learned = learn(Progress(note, progress.cancel))
         finally:
             self.status = ''
-        report = ' '.join([f'Learned {lesson.category.name} from {lesson.kept} of {lesson.kept + lesson.dropped} '
-                           f'images in {lesson.seconds:.1f} s.', *lesson.notes])
+        report = ' '.join([f'Learned {learned.category.name} from {learned.kept} of {learned.kept + learned.dropped} '
+                           f'images in {learned.seconds:.1f} s.', *learned.notes])
         self._node.get_logger().info(ros_text(report))
-        return lesson, report
+        return learned, report
 
     @contextmanager
-    def from_the_web(self, name: str, perception: Perception) -> Iterator[SharedLearnJob]:
-        """Start or join the lesson for `name`. It is cancelled when its last waiter leaves the block."""
-        key = name_key(name)
-        with self._lock:
-            shared = self._shared.get(key) or self._start(name, perception)
-            self._shared[key], shared.waiters = shared, shared.waiters + 1
-        try:
-            yield shared
-        finally:
-            with self._lock:
-                shared.waiters -= 1
-                if not shared.waiters:
-                    shared.cancel.set()
-                    shared.outcome.cancel()
-                    del self._shared[key]
+    def from_the_web(self, name: str, perception: Perception) -> Iterator[QueuedJob]:
+        """Start or join the job that learns `name`. It is cancelled when its last waiter leaves the block.
 
-    def _start(self, name: str, perception: Perception) -> SharedLearnJob:
-        shared = SharedLearnJob()
-
-        def learn_if_new() -> str:
+        Its outcome is the report, which is empty if the name was already known when the job started.
+        """
+        def learn_if_new(progress: Progress) -> str:
             if perception.knows(name):
                 return ''
-            return self.give(name, lambda progress: perception.learn(name, progress=progress, share_threads=True),
-                             Progress(shared.note, shared.cancel))[1]
+            return self.run(name, lambda steps: perception.learn(name, progress=steps, share_threads=True), progress)[1]
 
-        shared.outcome = self.queue.submit(learn_if_new)
-        return shared
+        key = name_key(name)
+        with self._lock:
+            job = self._web_jobs[key] = self._web_jobs.get(key) or self.submit(learn_if_new)
+            job.waiters += 1
+        try:
+            yield job
+        finally:
+            with self._lock:
+                job.waiters -= 1
+                if not job.waiters:
+                    job.cancel()
+                    del self._web_jobs[key]

@@ -1,19 +1,18 @@
 """The node's services."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.learning.examples import ImageSource
 from novelty_perception.media.ros_images import decode_image_message
 from novelty_perception.progress import Progress
 from novelty_perception.ros.conversions import category_message
 from novelty_perception.ros.memory_messages import unfamiliar_message
-from novelty_perception.ros.servers.activation import Activation, reply
+from novelty_perception.ros.servers.activation import REQUEST_QOS, Activation, reply
+from novelty_perception.ros.servers.learn import learn
 from novelty_perception.ros.servers.learn_queue import LearnQueue
 from novelty_perception.ros.servers.work_queue import WorkQueue
 from novelty_perception.srv import (
@@ -27,20 +26,20 @@ from novelty_perception.srv import (
     Reject,
 )
 
-MAX_QUESTIONS = 16
+MAX_REQUESTS = 16
 
 
 class Services:
-    """They exist in every lifecycle state, so a caller gets a reason instead of waiting for ever.
+    """The services exist in every lifecycle state, so a caller gets a reason instead of waiting for ever.
 
-    `activation` gives the current one, or raises NOT_ACTIVE.
+    `activation` returns the current Activation, or raises NOT_ACTIVE.
     """
 
-    def __init__(self, node: Node, activation: Callable[[], Activation], lessons: LearnQueue) -> None:
-        self.queue = WorkQueue(node, 'service', MAX_QUESTIONS)
-        self._node, self._activation, self._lessons = node, activation, lessons
-        self._serve(Learn, '~/learn', lessons.queue, self._learn)
-        self._serve(NameObject, '~/name_object', lessons.queue, self._name_object)
+    def __init__(self, node: Node, activation: Callable[[], Activation], learning: LearnQueue) -> None:
+        self.queue = WorkQueue(node, 'service', MAX_REQUESTS)
+        self._node, self._activation, self._learning = node, activation, learning
+        self._serve(Learn, '~/learn', learning.queue, self._learn)
+        self._serve(NameObject, '~/name_object', learning.queue, self._name_object)
         self._serve(Identify, '~/identify', self.queue, _identify)
         self._serve(ListCategories, '~/list', self.queue, _list)
         self._serve(Forget, '~/forget', self.queue, _forget)
@@ -52,30 +51,18 @@ class Services:
         async def respond(request: Any, response: Any) -> Any:
             return await reply(self._node, self._activation, queue, lambda current: answer(current, request), response)
 
-        self._node.create_service(service_type, name, respond, callback_group=ReentrantCallbackGroup())
+        self._node.create_service(service_type, name, respond, qos_profile=REQUEST_QOS,
+                                  callback_group=ReentrantCallbackGroup())
 
     def _learn(self, activation: Activation, request: Learn.Request) -> Learn.Response:
-        mode = request.mode or Learn.Request.NEW
-        examples: list[ImageSource] = [_absolute_path(path) for path in request.paths]
-        examples += map(decode_image_message, request.images)
-        lesson, report = self._lessons.give(request.name, lambda progress: activation.perception.learn(
-            request.name, examples, parent=request.parent or None, aliases=request.aliases, query=request.query or None,
-            mode=mode, meaning=request.meaning or None, progress=progress, share_threads=True),
-            Progress(cancel=activation.ended))
-        return Learn.Response(message=report, category=category_message(lesson.category))
+        progress = Progress(cancel=activation.ended)
+        return Learn.Response(**learn(self._learning, activation.perception, request, progress))
 
     def _name_object(self, activation: Activation, request: NameObject.Request) -> NameObject.Response:
-        lesson, report = self._lessons.give(request.name, lambda progress: activation.memory.name_object(
+        learned, report = self._learning.run(request.name, lambda progress: activation.memory.name_object(
             request.id, request.name, parent=request.parent or None, progress=progress, share_threads=True),
             Progress(cancel=activation.ended))
-        return NameObject.Response(message=report, category=category_message(lesson.category))
-
-
-def _absolute_path(text: str) -> Path:
-    # The caller cannot know the node's working directory, and an empty path would mean all of it.
-    if not Path(text).is_absolute():
-        raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f"The path {text!r} must be absolute, on the node's computer.")
-    return Path(text)
+        return NameObject.Response(message=report, category=category_message(learned.category))
 
 
 def _identify(activation: Activation, request: Identify.Request) -> Identify.Response:

@@ -26,7 +26,7 @@ class WorkQueue:
         self._lock = Lock()
 
     def submit(self, job: Callable[[], Result]) -> 'futures.Future[Result]':
-        """From any thread."""
+        """Queue `job`, from any thread. Raises BUSY at the limit."""
         with self._lock:
             self._jobs = [each for each in self._jobs if not each.done()]
             if len(self._jobs) >= self._limit:
@@ -36,7 +36,7 @@ class WorkQueue:
             return self._jobs[-1]
 
     async def run(self, job: Callable[[], Result]) -> Result:
-        """Await this in a callback of a reentrant group; the executor goes on meanwhile."""
+        """Queue `job` and await its result, in a callback of a reentrant group, without blocking the executor."""
         executor = self._node.executor
         finished = Future(executor=executor)
 
