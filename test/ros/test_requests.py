@@ -1,5 +1,7 @@
 """The action ~/learn_category, bursts of requests, and the client."""
 
+from unittest.mock import Mock
+
 import cv2
 import pytest
 from action_msgs.msg import GoalStatus
@@ -12,7 +14,9 @@ from support.ros_harness import PATIENCE, RunningNode, frame_of
 from support.search_server import SearchServer
 
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.progress import Progress
 from novelty_perception.ros.client import NoveltyClient
+from novelty_perception.ros.servers.learn import learn
 from novelty_perception.ros.servers.learn_queue import MAX_LEARN_JOBS
 from novelty_perception.ros.servers.where_is import MAX_SEARCHES
 
@@ -131,6 +135,15 @@ def test_closing_a_client_ends_its_own_node(node):
         assert client.categories()
         own = node.wait_for(lambda: client_nodes() - others)
     node.wait_for(lambda: not own & client_nodes())
+
+
+@pytest.mark.parametrize('request_type', [Learn.Request, LearnCategory.Goal])
+@pytest.mark.parametrize('force', [False, True])
+def test_force_reaches_the_library(request_type, force):
+    perception = Mock(learn=Mock(side_effect=NoveltyError(ErrorCode.TOO_FEW_IMAGES, 'Refused.')))
+    with pytest.raises(NoveltyError, match='Refused'):
+        learn(Mock(run=lambda _, work, progress: work(progress)), perception, request_type(force=force), Progress())
+    assert perception.learn.call_args.kwargs['force'] is force
 
 
 def test_the_action_has_the_fields_of_the_service():

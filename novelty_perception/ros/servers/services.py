@@ -93,7 +93,7 @@ def _forget(activation: Activation, request: Forget.Request) -> Forget.Response:
 
 def _unfamiliar(activation: Activation, _: ListUnfamiliar.Request) -> ListUnfamiliar.Response:
     map_frame = activation.perception.settings.map_frame
-    objects = [unfamiliar_message(thing, map_frame) for thing in activation.memory.unfamiliar()]
+    objects = [unfamiliar_message(one, map_frame) for one in activation.memory.unfamiliar()]
     return ListUnfamiliar.Response(message=f'Unfamiliar objects: {len(objects)}.', objects=objects)
 
 
