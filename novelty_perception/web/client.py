@@ -84,7 +84,7 @@ class Client:
         return context
 
     def _get_politely(self, url: Url, search: bool, headers: Mapping[str, str]) -> Reply:
-        gate = limits.gate_for(host_of(url), url.port, (url.path or '/') if search else None)
+        gate = limits.gate_for(host_of(url), url.port, url.path or '/', search=search)
         rates = limits.published_rates(host_of(url), search, bool(self._contact))
         while self._refusals[gate] < MAX_REFUSALS:
             with self._turn(gate, rates):

@@ -18,8 +18,8 @@ DEFAULT_PAUSE = 5.0  # seconds, when a server says to slow down but not for how 
 class Gate:
     """Paces one kind of request to one host."""
 
-    def __init__(self) -> None:
-        self.slots = Semaphore(REQUESTS_AT_ONCE)
+    def __init__(self, slots: Semaphore) -> None:
+        self.slots = slots  # for requests that are under way
         self._lock = Lock()
         self._sent: deque[float] = deque(maxlen=1000)  # as long as the largest allowance
         self._closed_until = 0.0
@@ -39,13 +39,19 @@ class Gate:
             self._closed_until = max(self._closed_until, time.monotonic() + seconds)
 
 
-_gates: dict[tuple[str, int | None, str | None], Gate] = {}
+_gates: dict[tuple[str, int | None, str], Gate] = {}
+_slots: dict[tuple[str, int | None, str], Semaphore] = {}
 
 
-def gate_for(host: str, port: int | None, search_path: str | None) -> Gate:
-    """A host has one allowance for each search API and one (None) for images. Wikimedia's image hosts share one."""
+def gate_for(host: str, port: int | None, path: str, *, search: bool) -> Gate:
+    """A host has one gate for each search API, one for thumbnails and one for other images.
+
+    Wikimedia throttles originals apart from thumbnails, but limits the downloads at once from all its hosts together.
+    """
     site = 'wikimedia.org' if host.endswith('.wikimedia.org') else host
-    return _gates.setdefault((site, port, search_path), Gate())
+    slots = _slots.setdefault((site, port, path if search else ''), Semaphore(REQUESTS_AT_ONCE))
+    kind = path if search else 'thumbnail' if host.startswith('thumb.') or '/thumb/' in path else 'original'
+    return _gates.setdefault((host, port, kind), Gate(slots))
 
 
 def published_rates(host: str, search: bool, has_contact: bool) -> tuple[Rate, ...]:

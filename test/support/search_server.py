@@ -38,6 +38,7 @@ class SearchServer:
         self.delay = delay
         self.requests = []
         self.overrides = {}
+        self.narrow = set()  # names of files too small to be scaled, whose thumbnail on Commons is the original
         self.closing = threading.Event()
         self._thumbnails = {}
         self._http = ThreadingHTTPServer((host, 0), Exchange)
@@ -93,7 +94,7 @@ class SearchServer:
 
     def file_at(self, path):
         """The file behind an original's or a thumbnail's path, or None."""
-        if path.startswith(('/files/', '/thumbs/')):
+        if path.startswith(('/files/', '/thumb/')):
             folder, _, name = path.split('/', 2)[2].partition('/')
             return next((file for file in self._files(folder) if file.name == name), None)
         return self._thumbnails.get(path)
@@ -113,7 +114,8 @@ class SearchServer:
                 'url': self._link('files', file) + '?utm_source=commons', 'descriptionurl': self._link('wiki', file),
                 'extmetadata': {key: {'value': text, 'source': 'commons-desc-page'} for key, text in metadata.items()}}
         if 'iiurlwidth' in params:
-            info.update(thumburl=self._link('thumbs', file) + '?utm_source=commons', thumbwidth=500, thumbheight=375)
+            kind = 'files' if file.name in self.narrow else 'thumb'
+            info.update(thumburl=self._link(kind, file) + '?utm_source=commons', thumbwidth=500, thumbheight=375)
         return {'pageid': 1000 + rank, 'ns': 6, 'title': f'File:{file.name}', 'index': rank,
                 'imagerepository': 'local', 'imageinfo': [info]}
 

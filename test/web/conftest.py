@@ -37,6 +37,7 @@ def dns(monkeypatch):
 @pytest.fixture(autouse=True)
 def fresh_limits(monkeypatch):
     monkeypatch.setattr(limits, '_gates', {})
+    monkeypatch.setattr(limits, '_slots', {})
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 import time
 from email.utils import formatdate
+from threading import Semaphore
 
 import pytest
 from support.search_server import COMMONS, OPENVERSE, Exchange
@@ -53,7 +54,7 @@ def test_published_allowances_hold_across_calls(serve, refusal, monkeypatch, sou
 
 
 def test_an_allowance_returns_as_its_window_passes(monkeypatch):
-    gate, waits = limits.Gate(), []
+    gate, waits = limits.Gate(Semaphore()), []
     for now in (100, 110, 120, 160, 161):
         with monkeypatch.context() as patch:
             patch.setattr(limits.time, 'monotonic', lambda now=now: now)
@@ -76,8 +77,22 @@ def test_one_host_serves_two_downloads_at_once(server, fetch):
     assert max(counts) == 2
 
 
-def test_wikimedias_image_hosts_share_one_allowance():
-    assert limits.gate_for('upload.wikimedia.org', None, None) is limits.gate_for('thumb.wikimedia.org', None, None)
+@pytest.mark.parametrize('host', ['thumb.wikimedia.org', 'upload.wikimedia.org'])
+def test_wikimedias_images_share_their_slots_but_not_their_pauses(host):
+    original = limits.gate_for('upload.wikimedia.org', None, '/wikipedia/commons/a/ab/Mug.jpg', search=False)
+    thumbnail = limits.gate_for(host, None, '/wikipedia/commons/thumb/a/ab/Mug.jpg/500px-Mug.jpg', search=False)
+    original.close_for(600)
+    assert thumbnail.slots is original.slots and original.admit(()) > 0 == thumbnail.admit(())
+
+
+def test_a_throttled_original_stops_no_thumbnail(serve, fetch):
+    server = serve(40)
+    server.narrow = {'009.png', '020.png'}
+    server.overrides['/files/cat/009.png'] = lambda exchange: exchange.send(429, b'', {'Retry-After': 600})
+    server.overrides['/files/cat/020.png'] = server.overrides['/files/cat/009.png']
+    for _ in range(2):
+        assert len(fetch(server, sources=['commons']).images) == 38
+    assert [request.path for request in server.requests].count('/files/cat/009.png') == 1
 
 
 @pytest.mark.parametrize(('header', 'seconds'), [
