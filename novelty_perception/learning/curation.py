@@ -1,4 +1,4 @@
-"""Which of the offered images to learn from: not repeats, not false images, and one meaning of the name only."""
+"""Which of the offered images to learn from: not repeats, blanks or false images, and one meaning of the name."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from novelty_perception.vectors import Vectors, unit
 
 FEWEST_TO_JUDGE = 6  # among fewer images there is no telling which is the odd one
+FEWEST_TO_REFUSE = 3  # one or two poor views of the right thing can be as unlike it as another thing is
+_LEAST_EDGE = 0.1  # of the brightest level: the second difference that an outline gives, and shading does not
+_NEAR_BLACK = 20.0  # grey levels added to the brightest, so that a dark frame's noise is no outline
+_CHANCE_SIGMAS = 2.5  # how far above the background's median an image stands if it resembles a category
 _SAME_PICTURE = 0.985  # correlation of two small thumbnails
 _OF_TYPICAL = 0.5  # a member of a uniform group is at least this like it, relative to the median member
 _LEAST_COHESION = 0.35  # of the usual cosine within a category; below it, images have nothing in common
@@ -22,6 +26,27 @@ def repeats(images: Sequence[NDArray[np.uint8]]) -> NDArray[np.bool_]:
     # Edges, because photos of different things on one plain ground correlate well in their brightness.
     edges = unit(np.hstack([np.diff(small, axis=axis).reshape(len(images), -1) for axis in (1, 2)]))
     return np.asarray(np.tril(edges @ edges.T >= _SAME_PICTURE, -1).any(axis=1))
+
+
+def is_blank(image: NDArray[np.uint8]) -> bool:
+    """Whether a BGR image has no outline in it, like a bare wall, floor or sky.
+
+    Shrinking averages noise and grain away, and second differences cancel smooth shading. A lone speck is no outline.
+    """
+    small = cv2.resize(image.astype(np.float32), (16, 16), interpolation=cv2.INTER_AREA)
+    edges = np.concatenate([np.abs(np.diff(small, 2, axis=axis)).max(axis=2).ravel() for axis in (0, 1)])
+    return bool(np.sort(edges)[-len(small) // 2] < _LEAST_EDGE * (small.max() + _NEAR_BLACK))
+
+
+def unlike(embeddings: Vectors, mean: Vectors, background: Vectors, kinship: float) -> NDArray[np.bool_]:
+    """Which images resemble a category's unit `mean` no more than background images do by chance.
+
+    None does where the features are too weak to tell, because true photos would not stand well clear of chance.
+    """
+    # The spread is read off the lower half, because some background images do show the category.
+    one_sigma_below, median = np.quantile(background @ mean, [0.16, 0.5])
+    chance = _CHANCE_SIGMAS * (median - one_sigma_below)
+    return np.asarray((embeddings @ mean < median + chance) & (kinship > 2 * chance))
 
 
 def meanings(embeddings: Vectors, kinship: float) -> list[NDArray[np.intp]]:
@@ -45,7 +70,7 @@ def meanings(embeddings: Vectors, kinship: float) -> list[NDArray[np.intp]]:
 
 
 def _densest_group(embeddings: Vectors, core: int, kinship: float) -> NDArray[np.intp]:
-    """Grown from the tightest `core` images, so that false ones never shape the mean that judges them."""
+    """The group around the `core` most alike images. Starting there keeps false images out of its mean."""
     likeness = embeddings @ embeddings.T
     neighbours = np.argsort(-likeness, axis=1, kind='stable')[:, :core]
     members = np.zeros(len(embeddings), bool)

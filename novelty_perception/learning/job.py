@@ -3,13 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from itertools import compress
+from typing import Literal, Protocol, get_args
 
 import numpy as np
 
-from novelty_perception.catalog import Knowledge
-from novelty_perception.category import Category, Example
+from novelty_perception.category import Category, DropReason, Example
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.learning import curation
 from novelty_perception.learning.examples import ImageSource, Picture, local_pictures, web_pictures
 from novelty_perception.learning.learner import Curated, Learner
 from novelty_perception.learning.taxonomy_file import default_parents
@@ -17,7 +18,7 @@ from novelty_perception.models.contracts import Backend
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel
-from novelty_perception.recognition.recognizer import Member
+from novelty_perception.recognition.recognizer import Member, Recognizer
 from novelty_perception.recognition.taxonomy import suggest_parent
 from novelty_perception.results import Lesson
 from novelty_perception.settings import Settings
@@ -40,8 +41,17 @@ class Request:
     force: bool = False  # the user insists on images that would be refused
 
 
+class Knowledge(Protocol):
+    """What a job needs of the categories that are in use."""
+
+    @property
+    def recognizer(self) -> Recognizer | None: ...
+
+    def member(self, name: str) -> Member: ...
+
+
 class LearnJob:
-    """Making one checks the request and gathers its pictures, so that a bad one fails before the model is loaded."""
+    """The constructor checks the request and gathers its pictures, so a bad one fails before the model is loaded."""
 
     def __init__(self, request: Request, store: CategoryStore, settings: Settings, progress: Progress) -> None:
         self._started = time.perf_counter()
@@ -65,15 +75,19 @@ class LearnJob:
     def finish(self, backend: Backend, knowledge: Knowledge, threads: int) -> Lesson:
         members = knowledge.recognizer.members if knowledge.recognizer else ()
         learner = Learner(backend, threads, self._progress)
+        insists = self._request.force or self._request.one_thing
         curated = learner.curate(self._pictures, earlier=[each for each in self._earlier if each.jpeg],
                                  meaning=self._request.meaning, family=self._family(members),
-                                 one_thing=self._request.one_thing)
+                                 one_thing=self._request.one_thing,
+                                 keep_blanks=insists or not self._settings.reject_background)  # a place may be bare
         kept = sum(not picture.example.dropped for picture in curated.pictures)
         if self._old and self._request.one_thing and not kept:  # saying it twice is no error
             return Lesson(self._old, 0, len(curated.pictures), time.perf_counter() - self._started)
         self._check_enough(curated, kept)
+        if self._earlier and not insists:
+            self._check_addition(curated, learner, members, backend)
         pictures = self._earlier + curated.pictures
-        if _are_whole(self._earlier):
+        if _have_pixels(self._earlier):
             model = learner.fit(pictures)
         else:
             old = knowledge.member(self._name)
@@ -117,7 +131,7 @@ class LearnJob:
     def _gathered(self) -> tuple[list[Picture], list[str]]:
         if self._choosing_again:
             stored = self._stored_pictures()
-            if not _are_whole(stored):
+            if not _have_pixels(stored):
                 raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
                                    f'{self._name!r} came without its pictures, so no other meaning can be chosen.')
             return stored, []
@@ -149,9 +163,26 @@ class LearnJob:
                     ErrorCode.TOO_FEW_IMAGES,
                     f'Only {good} of the {total} images found for {self._name!r} show one kind of thing, and {needed} '
                     'are needed; try a more exact query, or give photos.')
+        blank = sum(picture.example.dropped == DropReason.BLANK for picture in curated.pictures)
+        if blank > kept and len(self._request.images):  # the few that passed are likely the same wall
+            raise _refusal(f'{_share(blank, total)} blank, with no object to be seen', 'give photos of the object')
         if not kept:
             raise NoveltyError(ErrorCode.TOO_FEW_IMAGES,
-                               f'Every image is blank or one that {self._name!r} has already, so nothing was learned.')
+                               f'Every image is one that {self._name!r} has already, so nothing was learned.')
+
+    def _check_addition(self, curated: Curated, learner: Learner, members: Sequence[Member], backend: Backend) -> None:
+        """Refuse images of which most are unlike the category that they are added to."""
+        mean = self._family(members)
+        if mean is None:  # the category is not in use, so there is nothing to compare with
+            return
+        added = [picture for picture in curated.pictures if not picture.example.dropped]
+        unlike = curation.unlike(learner.embeddings(added), mean, backend.background.embeddings, backend.kinship)
+        if len(added) >= curation.FEWEST_TO_REFUSE and unlike.mean() > 0.5:
+            raise _refusal(f'{_share(int(unlike.sum()), len(added))} no more like {self._name!r} than random '
+                           'pictures are', 'learn them under a name of their own')
+        if unlike.any():
+            labels = ', '.join(picture.example.label for picture in compress(added, unlike))
+            self._notes.append(f'Added, though unlike {self._name!r}: {labels}. `novelty undo` takes this back.')
 
     def _remarks(self, curated: Curated, suggestion: str | None) -> list[str]:
         remarks = []
@@ -168,5 +199,13 @@ class LearnJob:
         return remarks
 
 
-def _are_whole(pictures: Sequence[Picture]) -> bool:
+def _share(count: int, total: int) -> str:
+    return 'The image is' if total == 1 else f'{count} of the {total} images are'
+
+
+def _refusal(reason: str, cure: str) -> NoveltyError:
+    return NoveltyError(ErrorCode.TOO_FEW_IMAGES, f'{reason}, so nothing was learned; {cure}, or insist with --force.')
+
+
+def _have_pixels(pictures: Sequence[Picture]) -> bool:
     return all(picture.jpeg for picture in pictures)

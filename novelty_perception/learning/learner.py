@@ -17,7 +17,6 @@ from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel
 from novelty_perception.vectors import Vectors, unit
 
-_LEAST_CONTRAST = 2.0  # standard deviation in grey levels
 _ENOUGH_VIEWS = 4
 
 
@@ -29,14 +28,14 @@ class Curated:
 
 
 class Learner:
-    """One lesson. Each picture is read once, however often it is looked at."""
+    """Curates and fits one set of pictures. Their features are cached, so the model runs once for each."""
 
     def __init__(self, backend: Backend, threads: int, progress: Progress) -> None:
         self._backend, self._threads, self._progress = backend, threads, progress
         self._read: dict[bytes, tuple[Sample, Vectors]] = {}
 
     def curate(self, pictures: Sequence[Picture], *, earlier: Sequence[Picture] = (), meaning: int | None = None,
-               family: Vectors | None = None, one_thing: bool = False) -> Curated:
+               family: Vectors | None = None, one_thing: bool = False, keep_blanks: bool = False) -> Curated:
         """Drop repeats, blanks and false images, and keep one meaning.
 
         That is `meaning` if given; else the one most like `family`, a unit embedding; else the largest.
@@ -44,10 +43,10 @@ class Learner:
         """
         repeated = curation.repeats([picture.pixels for picture in (*earlier, *pictures)])[len(earlier):]
         reasons: list[str | None] = [
-            DropReason.REPEAT if repeat else DropReason.BLANK if picture.pixels.std(axis=(0, 1)).max() < _LEAST_CONTRAST
+            DropReason.BLANK if not keep_blanks and curation.is_blank(picture.pixels) else DropReason.REPEAT if repeat
             else None for picture, repeat in zip(pictures, repeated, strict=True)]
         fresh = [index for index, reason in enumerate(reasons) if reason is None]
-        embeddings = np.array([embedding for _, embedding in self._describe([pictures[index] for index in fresh])])
+        embeddings = self.embeddings([pictures[index] for index in fresh])
         groups = ([np.arange(len(fresh))] if one_thing or len(fresh) < curation.FEWEST_TO_JUDGE
                   else curation.meanings(embeddings, self._backend.kinship))
         if meaning is None:
@@ -64,11 +63,14 @@ class Learner:
                                   else DropReason.OUTLIER)
         return Curated(list(map(Picture.dropped, pictures, reasons)), tuple(map(len, groups)), meaning)
 
+    def embeddings(self, pictures: Sequence[Picture]) -> Vectors:
+        """(pictures, D), unit length."""
+        return np.array([embedding for _, embedding in self._describe(pictures)])
+
     def fit(self, pictures: Sequence[Picture]) -> CategoryModel:
         """The model of those pictures that are marked as kept."""
         kept = [picture for picture in pictures if picture.jpeg and not picture.example.dropped]
-        described = self._describe(kept)
-        samples = [sample for sample, _ in described]
+        samples = [sample for sample, _ in self._describe(kept)]
         if len(kept) < _ENOUGH_VIEWS:  # the radius needs something to hold out
             samples += [self._look(view)[0] for picture in kept for view in _other_views(picture.pixels)]
         samples = [sample for sample in samples if len(sample.descriptors)]
@@ -77,7 +79,7 @@ class Learner:
         self._progress.step('fitting', 0, 1)
         codebook = fit_codebook(samples, self._backend.background.descriptors, self._backend.codebook_sizes)
         self._progress.step('fitting', 1, 1)
-        return CategoryModel(codebook, np.array([embedding for _, embedding in described]))
+        return CategoryModel(codebook, self.embeddings(kept))
 
     def _describe(self, pictures: Sequence[Picture]) -> list[tuple[Sample, Vectors]]:
         unread = [picture for picture in pictures if picture.jpeg not in self._read]
@@ -93,7 +95,7 @@ class Learner:
 
 
 def _other_views(image: NDArray[np.uint8]) -> list[NDArray[np.uint8]]:
-    """Mirrored, nearer, and from afar."""
+    """The image mirrored, cropped to its middle, and at a quarter of its resolution."""
     height, width = image.shape[:2]
     views = image[:, ::-1], image[height // 6:height - height // 6, width // 6:width - width // 6], image[::4, ::4]
     return [np.ascontiguousarray(view) for view in views]
