@@ -23,7 +23,8 @@ PACKAGES = {
     'onnxruntime': ('onnxruntime', '1.18'), 'safetensors': ('safetensors', '0.4'),
     'huggingface_hub': ('huggingface_hub', '0.23'), 'tqdm': ('tqdm', '4.66'), 'rosbags': ('rosbags', '0.10'),
     'skimage': ('scikit-image', '0.22'), 'urllib3': ('urllib3', '1.26'), 'lxml': ('lxml', '4.9'),
-    'portalocker': ('portalocker', '3.0'),
+    'portalocker': ('portalocker', '3.0'), 'mcap': ('mcap', '1.2'), 'zstandard': ('zstandard', '0.22'),
+    'lz4': ('lz4', '4.0'),
 }
 
 _NUMPY_CLASH = re.compile(r'NumPy 1\.x|_ARRAY_API|multiarray failed to import|dtype size changed')

@@ -111,6 +111,8 @@ def _open_inputs(call: Invocation) -> Inputs:
 
 def _for_each_frame(call: Invocation, inputs: Inputs, answer: Callable[[Frame], None]) -> int:
     """A picture that cannot be read is reported and fails the command, after the others have been answered."""
+    for warning in inputs.warnings:
+        call.console.warn(warning)
     exit_code = SUCCESS
     for done, frame in enumerate(inputs, 1):
         if isinstance(frame, NoveltyError):

@@ -1,74 +1,127 @@
-"""Frames from a ROS bag (MCAP, SQLite or ROS 1), read without ROS."""
+"""Frames from a ROS bag, read without ROS. The storage files are read directly, since metadata.yaml may be lost."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
+import numpy as np
+import yaml
+from numpy.typing import NDArray
 
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.media import bag_files
+from novelty_perception.media.bag_files import ImageMessage
 from novelty_perception.media.frame import Frame
+from novelty_perception.media.pixels import invalid_image
 from novelty_perception.media.ros_images import decode_image_message
-
-_IMAGE_TYPES = ('sensor_msgs/msg/Image', 'sensor_msgs/msg/CompressedImage')
 
 
 class Bag:
-    """One image topic of a bag: `topic`, or else the only camera in it."""
+    """One image topic of a bag: `topic`, or else the only camera in it. `files` are its storage files."""
 
-    def __init__(self, path: Path, topic: str | None) -> None:
+    def __init__(self, path: Path, files: Sequence[Path], topic: str | None) -> None:
         self._path = path
-        with self._opened() as reader:
-            counts = {name: info.msgcount for name, info in sorted(reader.topics.items())
-                      if info.msgtype in _IMAGE_TYPES and info.msgcount}
-            if not counts:
-                raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {path} holds no image.')
-            if topic is None:
-                choices = _cameras(reader, list(counts)) or list(counts)
-            else:
-                choices = [name for name in counts if name.lstrip('/') == topic.lstrip('/')]
-            if len(choices) != 1:
-                cause = 'several cameras' if choices else f'no image on {topic}'
-                raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
-                                   f'The bag {path} has {cause}; give --topic one of {", ".join(choices or counts)}.')
-            self._topic = choices[0]
-            self.length = counts[self._topic]
+        self._files, self.warnings = _in_order(path, files)
+        self._counts: Counter[str] = Counter()
+        self._first: dict[str, ImageMessage] = {}
+        self._damaged: set[Path] = set()
+        for file in self._files:
+            try:
+                self._survey(file)
+            except Exception as error:  # each storage format and compressor has its own ways to fail
+                self._damaged.add(file)
+                self.warnings.append(_fault(file, error))
+        if not self._first and self.warnings:
+            raise invalid_image(f'No frame can be read. {self.warnings[0]}')
+        if not self._first:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {path} holds no image; record a topic of type '
+                               'sensor_msgs/Image or CompressedImage.')
+        self.warnings = [f'{warning} The frames that are whole are used.' for warning in self.warnings]
+        self._topic = self._chosen(topic)
+        self.length = self._counts[self._topic]
 
     def frames(self, every: int) -> Iterator[Frame | NoveltyError]:
-        with self._opened() as reader:
-            for number, (connection, _, data) in enumerate(reader.messages(reader.topics[self._topic].connections)):
-                if number % every:
-                    continue
-                message = reader.deserialize(data, connection.msgtype)
-                stamp = message.header.stamp  # type: ignore[attr-defined]
-                try:
-                    yield Frame(self._path, decode_image_message(message), number, stamp.sec + stamp.nanosec / 1e9)
-                except NoveltyError as error:
-                    yield NoveltyError(error.code, f'Frame {number} of {self._topic} in {self._path}: {error}')
+        number = -1
+        for file in self._files:
+            try:
+                with bag_files.opened(file) as storage:
+                    for message in storage.messages():
+                        number += message.topic == self._topic
+                        if message.topic == self._topic and not number % every:
+                            yield self._frame(message, number)
+            except Exception as error:
+                if file not in self._damaged:
+                    yield invalid_image(_fault(file, error))
 
-    @contextmanager
-    def _opened(self) -> Iterator[AnyReader]:
+    def _survey(self, file: Path) -> None:
+        """Count the file's images and note each topic's first. Only a file with no index is read to its end."""
+        with bag_files.opened(file) as storage:
+            indexed = None
+            with suppress(Exception):  # reading the messages finds the same damage, after those that are whole
+                indexed = storage.counts()
+            self._counts += indexed or Counter()
+            messages = storage.messages()
+            while (indexed is None or self._counts.keys() - self._first.keys()) and (message := next(messages, None)):
+                self._first.setdefault(message.topic, message)
+                self._counts[message.topic] += indexed is None
+
+    def _chosen(self, topic: str | None) -> str:
+        topics = sorted(self._first)
+        if topic is None:
+            choices = _cameras(self._first) or topics
+        else:
+            choices = [name for name in topics if name.lstrip('/') == topic.lstrip('/')]
+        if len(choices) != 1:
+            cause = 'several cameras' if choices else f'no image on {topic}'
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                               f'The bag {self._path} has {cause}; give --topic one of {", ".join(choices or topics)}.')
+        return choices[0]
+
+    def _frame(self, message: ImageMessage, number: int) -> Frame | NoveltyError:
         try:
-            # Bags from before Iron hold no message definitions.
-            with AnyReader([self._path], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
-                yield reader
-        except NoveltyError:
-            raise
-        except Exception as error:  # each storage format and compressor has its own ways to fail
-            cause = ' '.join(str(error).split()).rstrip('.')
-            raise NoveltyError(ErrorCode.INVALID_IMAGE, f'The bag {self._path} cannot be read ({cause}).') from error
+            image, stamp = _decoded(message)
+        except NoveltyError as error:
+            return NoveltyError(error.code, f'Frame {number} of {self._topic} in {self._path}: {error}')
+        return Frame(self._path, image, number, stamp)
 
 
-def _cameras(reader: AnyReader, topics: list[str]) -> list[str]:
+def _in_order(path: Path, files: Sequence[Path]) -> tuple[list[Path], list[str]]:
+    """The files in the order of recording, and a sentence for each that metadata.yaml lists in vain."""
+    # Playing a compressed bag leaves an unpacked copy beside each file. That copy is the one that is read.
+    by_name = {file.name.removesuffix('.zstd'): file for file in sorted(files, reverse=True)}
+    names = sorted(by_name, key=lambda name: re.sub(r'\d+', lambda number: number[0].zfill(20), name))
+    with suppress(OSError, yaml.YAMLError, LookupError, TypeError):
+        metadata = yaml.safe_load((path / 'metadata.yaml').read_bytes())['rosbag2_bagfile_information']
+        listed = [Path(name).name.removesuffix('.zstd') for name in metadata['relative_file_paths']]
+        names = listed if by_name.keys() & listed else names  # the files may have been renamed
+    return ([by_name[name] for name in names if name in by_name],
+            [f'{path / name} is missing; copy the whole bag.' for name in names if name not in by_name])
+
+
+def _fault(file: Path, error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        cure = '; it is unpacked into TMPDIR, which needs room for it' if file.suffix == '.zstd' else ''
+        return f'{file} cannot be read: {error.strerror}{cure}.'
+    return f'{file} is cut short, damaged or not a bag; {bag_files.storage_type(file).cure}.'
+
+
+def _decoded(message: ImageMessage) -> tuple[NDArray[np.uint8], float]:
+    """The BGR picture, and its header's stamp in seconds."""
+    try:
+        image = message.deserialized()
+    except Exception as error:  # as many kinds as there are ways to damage the bytes
+        raise invalid_image('The message is damaged.') from error
+    return decode_image_message(image), image.header.stamp.sec + image.header.stamp.nanosec / 1e9
+
+
+def _cameras(first: Mapping[str, ImageMessage]) -> list[str]:
     """The topics that hold pictures and not depth, without the compressed copies of raw ones."""
     cameras = []
-    for topic in topics:
-        connection, _, data = next(reader.messages(reader.topics[topic].connections))
-        try:
-            decode_image_message(reader.deserialize(data, connection.msgtype))
-        except NoveltyError:
-            continue
-        if topic.removesuffix('/compressed') not in cameras:
-            cameras.append(topic)
+    for topic in sorted(first):
+        with suppress(NoveltyError):
+            _decoded(first[topic])
+            if topic.removesuffix('/compressed') not in cameras:
+                cameras.append(topic)
     return cameras

@@ -32,6 +32,10 @@ def image_paths(paths: Iterable[Path | str]) -> list[Path]:
     return list(found.values())
 
 
+def holds_images(folder: Path) -> bool:
+    return any(_images_under(folder, set()))
+
+
 def _images_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
     visited.add(folder.resolve())  # links may form a loop
     for entry in sorted(folder.iterdir()):

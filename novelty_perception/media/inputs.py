@@ -8,15 +8,16 @@ from typing import Protocol
 
 from novelty_perception.errors import NoveltyError
 from novelty_perception.media.files import read_image
-from novelty_perception.media.folders import image_paths
+from novelty_perception.media.folders import holds_images, image_paths
 from novelty_perception.media.frame import Frame
 from novelty_perception.media.videos import VIDEO_SUFFIXES, Video
 
-_BAG_SUFFIXES = ('.mcap', '.db3', '.bag')
+_BAG_ENDINGS = ('.mcap', '.mcap.zstd', '.db3', '.db3.zstd', '.bag', '.bag.active')
 
 
 class _Recording(Protocol):
     length: int
+    warnings: list[str]
 
     def frames(self, every: int) -> Iterator[Frame | NoveltyError]: ...
 
@@ -25,7 +26,8 @@ class Inputs:
     """Raises at once for a missing path or a recording that does not open.
 
     A picture that cannot be decoded is yielded as its error, so that one bad file does not hide the rest.
-    `topic` chooses a bag's camera, and `every` takes each n-th frame of a video or a bag.
+    `topic` chooses a bag's camera, and `every` takes each n-th frame of a video or a bag. `warnings` has a sentence
+    for each part of a bag that is missing or cut short.
     """
 
     def __init__(self, paths: Iterable[Path | str], *, topic: str | None = None, every: int = 1) -> None:
@@ -36,6 +38,8 @@ class Inputs:
                 self._sources += [_open_recording(path, topic) for path in group]
             else:
                 self._sources += image_paths(group)
+        self.warnings = [warning for source in self._sources if not isinstance(source, Path)
+                         for warning in source.warnings]
         self.expected_frames = sum(
             1 if isinstance(source, Path) else ceil(source.length / every) for source in self._sources)
 
@@ -51,10 +55,14 @@ class Inputs:
 
 
 def _is_recording(path: Path) -> bool:
-    if path.is_dir():
-        return (path / 'metadata.yaml').is_file() and any(
-            suffix in _BAG_SUFFIXES for file in path.iterdir() for suffix in file.suffixes)
-    return path.is_file() and path.suffix.lower() in (*VIDEO_SUFFIXES, *_BAG_SUFFIXES)
+    if path.is_dir():  # a recorder that was killed leaves no metadata.yaml
+        return bool(_bag_files(path)) and ((path / 'metadata.yaml').is_file() or not holds_images(path))
+    return bool(_bag_files(path)) or (path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES)
+
+
+def _bag_files(path: Path) -> list[Path]:
+    return [file for file in (path.iterdir() if path.is_dir() else [path])
+            if file.name.lower().endswith(_BAG_ENDINGS) and not file.name.startswith('.') and file.is_file()]
 
 
 def _open_recording(path: Path, topic: str | None) -> _Recording:
@@ -62,4 +70,4 @@ def _open_recording(path: Path, topic: str | None) -> _Recording:
         return Video(path)
     from novelty_perception.media.bags import Bag  # rosbags is slow to import
 
-    return Bag(path, topic)
+    return Bag(path, _bag_files(path), topic)

@@ -16,6 +16,7 @@ VIDEO_SUFFIXES = frozenset({'.avi', '.m4v', '.mkv', '.mov', '.mp4', '.mpeg', '.m
 class Video:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self.warnings: list[str] = []
         capture = self._open()
         self.length = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))  # the container's estimate
         capture.release()
