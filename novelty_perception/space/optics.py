@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.space.lenses import MOST_FISHEYE_TERMS, MOST_TERMS, Lens, lens_of
 
 Points = NDArray[np.float64]  # (n, 3), metres
 Places = NDArray[np.float64]  # (n, 2): x, y from 0 to 1, edge to edge
 
 _SAME_ASPECT = 0.02
-_DISTORTION_TERMS = {'plumb_bob': (4, 5, 8), 'rational_polynomial': (8, 12, 14), 'equidistant': (4,)}
+_CORNERS = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
+_PINHOLE_MODELS = ('plumb_bob', 'rational_polynomial')
+_FISHEYE_MODELS = ('equidistant', 'fisheye', 'kannala_brandt')  # three names of one model
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Optics:
                 and min(self.width, self.height, self.fx, self.fy) > 0):
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
                                'The camera is not calibrated: its focal length or image size is zero or not finite.')
+        most = MOST_FISHEYE_TERMS if self.fisheye else MOST_TERMS
+        if len(self.distortion) > most:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The lens has {len(self.distortion)} distortion terms, '
+                               f'and its model has only {most}; use the rectified image.')
 
     @classmethod
     def from_camera_info(cls, info: Any, *, rectified: bool) -> 'Optics':
@@ -42,11 +48,14 @@ class Optics:
         fx, fy, cx, cy = map(float, (p[0], p[5], p[2], p[6]) if rectified and p[0] else (k[0], k[4], k[2], k[5]))
         distortion = tuple(map(float, info.d)) if any(info.d) and not rectified else ()
         model = info.distortion_model or 'plumb_bob'
-        if distortion and len(distortion) not in _DISTORTION_TERMS.get(model, ()):
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The distortion model {model!r} with {len(distortion)} '
-                               'terms is not supported; use the rectified image.')
+        if distortion and model not in _PINHOLE_MODELS + _FISHEYE_MODELS:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                               f'The distortion model {model!r} is not supported; use the rectified image.')
+        fisheye = model in _FISHEYE_MODELS and not rectified
+        if fisheye and not any(distortion[MOST_FISHEYE_TERMS:]):  # drivers pad them to plumb_bob's five
+            distortion = distortion[:MOST_FISHEYE_TERMS]
         return cls(roi.width or info.width, roi.height or info.height, fx, fy, cx - roi.x_offset, cy - roi.y_offset,
-                   distortion, bool(distortion) and model == 'equidistant')
+                   distortion, fisheye)
 
     def check_fits(self, image: NDArray[Any], what: str) -> None:
         """Another shape is a crop, and nothing says of which part."""
@@ -56,31 +65,22 @@ class Optics:
                                f'of the calibrated {self.width} x {self.height}.')
 
     def rays(self, places: Places) -> Points:
-        """The point at a depth of 1 behind each place."""
-        pixels = places * (self.width, self.height) - 0.5
-        if self.distortion and len(pixels):
-            undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
-            flat = undistort(pixels[:, None], self._matrix(), np.array(self.distortion))[:, 0]
-        else:
-            flat = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)
-        return np.column_stack([flat, np.ones(len(flat))])
+        """The point at a depth of 1 behind each place; of -1 where a fisheye sees over 90 degrees from its axis."""
+        flat = self._in_focal_lengths(places)
+        return lens.undistort(flat) if (lens := self._lens()) else np.column_stack([flat, np.ones(len(flat))])
 
     def project(self, points: Points) -> Places:
-        """NaN for a point behind the camera, or far outside the image."""
+        """NaN for a point behind the camera, or so far outside the image that the lens model does not hold."""
         flat = points[:, :2] / np.where(points[:, 2:] > 1e-6, points[:, 2:], np.nan)
-        if self.distortion and len(flat):
-            # Beyond the image's corners a distortion polynomial folds back into it.
-            reach = np.hypot(*self.rays(np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]))[:, :2].T).max()
-            flat[np.hypot(*flat.T) > 1.05 * reach] = np.nan
-            flat = self._distorted(flat)
+        if lens := self._lens():
+            reach = lens.angle_at(1.05 * np.hypot(*self._in_focal_lengths(_CORNERS).T)).max()
+            flat[np.arctan(np.hypot(*flat.T)) > reach] = np.nan
+            flat = lens.distort(np.column_stack([flat, np.ones(len(flat))]))
         return np.asarray((flat * (self.fx, self.fy) + (self.cx, self.cy) + 0.5) / (self.width, self.height))
 
-    def _distorted(self, flat: NDArray[np.float64]) -> NDArray[np.float64]:
-        terms, none = np.array(self.distortion), np.zeros(3)
-        if self.fisheye:
-            return np.asarray(cv2.fisheye.distortPoints(flat[:, None], np.eye(3), terms)[:, 0], np.float64)
-        points = np.column_stack([flat, np.ones(len(flat))])
-        return np.asarray(cv2.projectPoints(points, none, none, np.eye(3), terms)[0][:, 0], np.float64)
+    def _in_focal_lengths(self, places: Places) -> NDArray[np.float64]:
+        return np.asarray((places * (self.width, self.height) - 0.5 - (self.cx, self.cy)) / (self.fx, self.fy))
 
-    def _matrix(self) -> NDArray[np.float64]:
-        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+    def _lens(self) -> Lens | None:
+        """None for a pinhole. A fisheye whose terms are all zero is not one."""
+        return lens_of(tuple(self.distortion), self.fisheye) if self.fisheye or any(self.distortion) else None

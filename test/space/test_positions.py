@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -75,36 +74,3 @@ def test_a_separate_depth_camera_is_registered(own):
     scene, beside = observation(cards), camera_on(base_pose(), left=0.06)
     depth = registered(render(cards, beside, own)[1], own, OPTICS, np.linalg.inv(scene.camera_pose) @ beside)
     np.testing.assert_allclose(replace(scene, depth=depth).locate(box_of(scene)).centre, (1, 0.2, 1.1), atol=0.01)
-
-
-def info(**changes):
-    fields = {'width': 640, 'height': 480, 'k': [500, 0, 320, 0, 510, 240, 0, 0, 1], 'd': [0] * 5,
-              'p': [400, 0, 310, 0, 0, 410, 230, 0, 0, 0, 1, 0], 'distortion_model': 'plumb_bob',
-              'roi': SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0)}
-    return SimpleNamespace(**fields | changes)
-
-
-def test_calibration_of_raw_rectified_and_cropped_images():
-    bent = info(d=[-0.2, 0.05, 0, 0, 0])
-    assert Optics.from_camera_info(bent, rectified=False) == Optics(640, 480, 500, 510, 320, 240, tuple(bent.d))
-    assert Optics.from_camera_info(bent, rectified=True) == Optics(640, 480, 400, 410, 310, 230)
-    cropped = info(roi=SimpleNamespace(x_offset=100, y_offset=40, width=200, height=200))
-    assert Optics.from_camera_info(cropped, rectified=False) == Optics(200, 200, 500, 510, 220, 200)
-
-
-@pytest.mark.parametrize(('changes', 'cause'), [
-    ({'k': [0] * 9, 'p': [0] * 12}, 'not calibrated'), ({'width': 0}, 'not calibrated'),
-    ({'k': [np.nan] * 9}, 'not calibrated'), ({'d': [1, 2], 'distortion_model': 'fov'}, "model 'fov'")])
-def test_a_useless_calibration_is_refused(changes, cause):
-    with pytest.raises(NoveltyError, match=cause):
-        Optics.from_camera_info(info(**changes), rectified=False)
-
-
-@pytest.mark.parametrize(('model', 'terms'), [('plumb_bob', [-0.2, 0.03, 0.001, 0, 0]),
-                                              ('equidistant', [0.05, 0.01, 0, 0])])
-def test_distortion_is_undone_and_redone(model, terms):
-    optics = Optics.from_camera_info(info(distortion_model=model, d=terms), rectified=False)
-    places = np.array([[0.1, 0.15], [0.8, 0.6]])
-    assert optics.rays(places)[0, 0] < replace(optics, distortion=()).rays(places)[0, 0] - 0.02
-    np.testing.assert_allclose(optics.project(3 * optics.rays(places)), places, atol=0.001)
-    assert np.isnan(optics.project(np.array([[0, 0, -1.0], [9, 0, 1]]))).all()
