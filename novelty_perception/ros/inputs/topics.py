@@ -1,8 +1,10 @@
 """Subscriptions that fit themselves to whatever a camera publishes."""
 
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 from rclpy.clock import Clock, ClockType
@@ -20,6 +22,9 @@ SILENCE_SECONDS = 5.0
 # since the executor only passes frames on.
 _HISTORY = 5
 _TRANSPORTS = ('/compressedDepth', '/compressed')
+# The OAK-D calls its depth "stereo".
+_DEPTH_TOPIC = re.compile(r'depth|/stereo/(image_raw|camera_info)')
+_USUAL_TOPIC = re.compile(r'aligned|registered|/rgb/|/color/')
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,9 @@ class Input:
 
     A best-effort subscriber hears every camera, but loses a large frame whenever one of its many packets is lost.
     So the subscription is reliable unless a publisher is not.
+
+    A Discovery Server tells a client only of the topics that it uses. So this subscribes to all of `topics` until one
+    is published, and from then on to that one and those before it, which cost nothing since nobody publishes them.
     """
 
     def __init__(self, node: Node, name: str, topics: Sequence[str], types: Mapping[str, type],
@@ -47,15 +55,10 @@ class Input:
         self._node, self._name, self._topics, self._types, self._on_message = node, name, topics, types, on_message
         self.last: Any = None
         self._heard_at = time.monotonic()
-        published = self._published_source()
-        self.is_published = published is not None
-        self._source = published or _Source(topics[0], next(iter(types.values())))
-        self._subscription = self._subscribe()
+        self.topic, self.is_published = topics[0], False
+        self._subscriptions: dict[_Source, Subscription] = {}
+        self._follow_publishers()
         self._timer = steady_timer(node, 0.5, self._follow_publishers)
-
-    @property
-    def topic(self) -> str:
-        return self._source.topic
 
     @property
     def is_remapped(self) -> bool:
@@ -74,59 +77,79 @@ class Input:
         published = {info.topic_type for info in self._node.get_publishers_info_by_topic(self.topic)}
         if published & self._types.keys():
             return (f'{self.topic} has a publisher, but no frame has come for {self.silent_for():.0f} s; the camera '
-                    'may be stalled, or its frames too large for its DDS buffers (see config/large_frames.xml).')
+                    'may be stalled, or its frames too large for its DDS buffers (see docs/troubleshooting.md).')
         if published:
             return f'{self.topic} carries {min(published)}, not {" or ".join(self._types)}.'
-        own = self._node.get_fully_qualified_name() + '/'
-        others = [name for name, types in self._node.get_topic_names_and_types()
-                  if self._types.keys() & types and not name.startswith(own) and self._node.count_publishers(name)
-                  and ('depth' in name or 'depth' not in self._name)]
-        advice = f'remap {self._name} to one of {", ".join(sorted(others)[:5])}' if others else 'start the camera'
+        others = ', '.join(self._likely_topics()[:5])
+        advice = f'remap {self._name} to one of {others}' if others else f'start the camera, or remap {self._name}'
         return f'Nothing publishes {self.topic}; {advice}.'
 
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
-        self._node.destroy_subscription(self._subscription)
+        self._subscribe_to([])
 
-    def _published_source(self) -> _Source | None:
-        for topic in self._topics:
-            publishers = self._node.get_publishers_info_by_topic(topic)
-            for name, message_type in self._types.items():
-                if offers := [info.qos_profile for info in publishers if info.topic_type == name]:
-                    return _Source(topic, message_type,
-                                   all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers),
-                                   all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers))
+    def _likely_topics(self) -> list[str]:
+        """The published topics that the user may have meant, best first."""
+        own, wants_depth = self._node.get_fully_qualified_name() + '/', 'depth' in self._name
+        names = {name for name, types in self._node.get_topic_names_and_types()
+                 if self._types.keys() & types and not name.startswith(own) and self._node.count_publishers(name)
+                 and (_DEPTH_TOPIC.search(name) or not wants_depth)}
+        names -= {name + transport for name in names for transport in _TRANSPORTS}
+        return sorted(names, key=lambda name: (bool(_DEPTH_TOPIC.search(name)), not _USUAL_TOPIC.search(name), name))
+
+    def _published_source(self, topic: str) -> _Source | None:
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        for name, message_type in self._types.items():
+            if offers := [info.qos_profile for info in publishers if info.topic_type == name]:
+                return _Source(topic, message_type,
+                               all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers),
+                               all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers))
         return None
 
+    def _awaited_source(self, topic: str) -> _Source:
+        """As it was last published, or else by a guess. A wrong one still brings the publisher to light."""
+        types = list(self._types.values())
+        guess = _Source(topic, types[-1] if topic.endswith(_TRANSPORTS) else types[0])
+        return next((source for source in self._subscriptions if source.topic == topic), guess)
+
     def _follow_publishers(self) -> None:
-        source = self._published_source()
-        self.is_published = source is not None
-        if source and source != self._source:
-            self._node.destroy_subscription(self._subscription)
-            self._source = source
-            self._subscription = self._subscribe()
+        sources, published = [], None
+        for topic in self._topics:
+            published = self._published_source(topic)
+            sources.append(published or self._awaited_source(topic))
+            if published:
+                self.topic = topic
+                break
+        self.is_published = published is not None
+        self._subscribe_to(sources)
 
-    def _subscribe(self) -> Subscription:
-        source = self._source
-        qos = QoSProfile(
-            depth=_HISTORY,
-            reliability=ReliabilityPolicy.RELIABLE if source.reliable else ReliabilityPolicy.BEST_EFFORT,
-            durability=DurabilityPolicy.TRANSIENT_LOCAL if source.latched else DurabilityPolicy.VOLATILE)
-        return self._node.create_subscription(
-            source.message_type, self.topic, self._receive, qos,
-            # rclpy's warning about incompatible QoS would mislead: the next timer tick cures it.
-            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False))
+    def _subscribe_to(self, sources: Sequence[_Source]) -> None:
+        for source in self._subscriptions.keys() - sources:  # first, since a topic cannot have two types at once
+            self._node.destroy_subscription(self._subscriptions.pop(source))
+        for source in sources - self._subscriptions.keys():
+            qos = QoSProfile(
+                depth=_HISTORY,
+                reliability=ReliabilityPolicy.RELIABLE if source.reliable else ReliabilityPolicy.BEST_EFFORT,
+                durability=DurabilityPolicy.TRANSIENT_LOCAL if source.latched else DurabilityPolicy.VOLATILE)
+            self._subscriptions[source] = self._node.create_subscription(
+                source.message_type, source.topic, partial(self._receive, source.topic), qos,
+                # rclpy's warning about incompatible QoS would mislead: the next timer tick cures it.
+                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False))
 
-    def _receive(self, message: Any) -> None:
-        self.last, self._heard_at, self.is_published = message, time.monotonic(), True
-        self._on_message(message)
+    def _receive(self, topic: str, message: Any) -> None:
+        if topic != self.topic:
+            self._follow_publishers()
+        if topic == self.topic:
+            self.last, self._heard_at, self.is_published = message, time.monotonic(), True
+            self._on_message(message)
 
 
 def image_input(node: Node, name: str, transport: str, on_frame: Callable[[ImageMessage], None]) -> Input:
     """Remapping `image` does not move `image/compressed`, so that is looked for beside the remapped name."""
     topic = node.resolve_topic_name(name)
     types = {'sensor_msgs/msg/Image': Image, 'sensor_msgs/msg/CompressedImage': CompressedImage}
-    return Input(node, name, (topic, f'{topic}/{transport}'), types, on_frame)
+    beside = [] if topic.endswith(_TRANSPORTS) else [f'{topic}/{transport}']
+    return Input(node, name, (topic, *beside), types, on_frame)
 
 
 def calibration_input(node: Node, name: str, image_name: str) -> Input:
@@ -136,4 +159,5 @@ def calibration_input(node: Node, name: str, image_name: str) -> Input:
         image = image.removesuffix(transport)
     topic = node.resolve_topic_name(name)
     beside = [f'{image.rpartition("/")[0]}/camera_info'] * (topic == node.resolve_topic_name(name, only_expand=True))
-    return Input(node, name, (topic, *beside), {'sensor_msgs/msg/CameraInfo': CameraInfo}, lambda _: None)
+    topics = list(dict.fromkeys((topic, *beside)))
+    return Input(node, name, topics, {'sensor_msgs/msg/CameraInfo': CameraInfo}, lambda _: None)
