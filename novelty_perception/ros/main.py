@@ -42,9 +42,11 @@ def _serve() -> int:
     from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    from novelty_perception.ros.inputs.transport import prefer_large_sockets
     from novelty_perception.ros.node import NoveltyNode
     from novelty_perception.threads import serial_libraries
 
+    prefer_large_sockets()
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:  # rclpy's classes for these are private
