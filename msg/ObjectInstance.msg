@@ -18,4 +18,4 @@ geometry_msgs/PoseStamped goal  # where base_frame stood when the camera saw it 
 
 bool has_bearing                        # it is seen now, by a calibrated camera
 float32 bearing                         # radians to the left of the camera's axis
-geometry_msgs/Vector3Stamped direction  # a unit vector towards it, in the camera's optical frame
+geometry_msgs/Vector3Stamped direction  # a unit vector towards it, in the image's frame; zero if its axes are not known

@@ -79,6 +79,9 @@ class Settings:
         bounds=(1.5, 100.0))
     map_frame: str = _setting('map', 'The fixed frame of all positions. For a camera that never moves, give its own.')
     base_frame: str = _setting('base_link', "The robot's frame, in whose poses navigation goals are given.")
+    camera_axes: str = _setting(
+        'auto', "Whether the image's frame_id is an optical frame (z forward) or a body frame (x forward).",
+        choices=('auto', 'optical', 'body'))
     map_id: str = _setting(
         '', 'Your name for this map, under which the memory is kept across restarts. Empty means this run only.')
     autostart: bool = _setting(True, 'Whether the node configures and activates itself.', read_only=True)

@@ -13,6 +13,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from novelty_perception.memory import Instance, Unfamiliar
 from novelty_perception.msg import ObjectInstance, UnfamiliarObject
 from novelty_perception.ros.conversions import point_message, vector_message
+from novelty_perception.space.camera_axes import OPTICAL_POSES
 from novelty_perception.space.poses import quaternion_of
 
 _SEEN_NOW, _REMEMBERED = ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.6), ColorRGBA(r=0.3, g=0.5, b=0.9, a=0.6)
@@ -20,7 +21,8 @@ _MARKER_SECONDS = 5
 _SMALLEST_MARKER = 0.03  # metres
 
 
-def instance_message(instance: Instance, map_frame: str, camera_frame: str) -> ObjectInstance:
+def instance_message(instance: Instance, map_frame: str, camera_frame: str, axes: str | None) -> ObjectInstance:
+    """`axes` are those of `camera_frame`. If they are not known there is a bearing, but no direction."""
     stamp = Time(nanoseconds=instance.last_stamp).to_msg()
     message = ObjectInstance(id=instance.id, category=instance.category, parent=instance.parent, score=instance.score,
                              seen_now=instance.seen_now, last_seen=stamp)
@@ -36,8 +38,9 @@ def instance_message(instance: Instance, map_frame: str, camera_frame: str) -> O
         message.goal.pose.orientation = Quaternion(**dict(zip('xyzw', quaternion_of(instance.base_pose), strict=True)))
     if instance.direction is not None:
         message.has_bearing, message.bearing = True, math.atan2(-instance.direction[0], instance.direction[2])
-        message.direction = Vector3Stamped(header=Header(stamp=stamp, frame_id=camera_frame),
-                                           vector=vector_message(instance.direction))
+        if axes:
+            message.direction = Vector3Stamped(header=Header(stamp=stamp, frame_id=camera_frame),
+                                               vector=vector_message(OPTICAL_POSES[axes][:3, :3] @ instance.direction))
     return message
 
 

@@ -39,6 +39,12 @@ class Buffer:
             history.insert(bisect_left(history, _stamp(transform), key=_stamp), transform)
             del history[:bisect_left(history, _stamp(history[-1]) - _CACHE_NS, key=_stamp)]
 
+    def all_frames_as_string(self) -> str:
+        with self._lock:
+            links = {frame: history[-1] for frame, history in self._moving.items()} | self._static
+        return ''.join(f'Frame {frame} exists with parent {link.header.frame_id.lstrip("/")}.\n'
+                       for frame, link in links.items())
+
     def lookup_transform(self, target_frame: str, source_frame: str, time: Time) -> TransformStamped:
         """A time of zero means the latest that all links share."""
         with self._lock:

@@ -7,9 +7,9 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from support.depth_messages import compressed_depth_fields, raw_depth_fields
-from support.rgbd_camera import LATCHED, RgbdCamera, camera_info, header
+from support.rgbd_camera import LATCHED, RgbdCamera, camera_info, header, transform
 from support.ros_harness import RunningNode, known
-from support.stage import Card, base_pose, camera_on, render
+from support.stage import CAMERA_HEIGHT, Card, base_pose, camera_on, render
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
@@ -174,6 +174,44 @@ def test_a_fixed_camera_needs_no_tf(tmp_path, mug_store, cards):
     with RunningNode(tmp_path, mug_store | {'map_frame': 'optical'}) as node:
         camera = RgbdCamera(node, cards, sends=['image', 'depth', 'info'])
         assert placed_mugs(node, camera, 1) == [pytest.approx((-HERE[1], 0, HERE[0]), abs=0.08)]
+
+
+def test_a_body_frame_gives_the_right_place_and_direction_or_none(node, cards):
+    camera, mount, looking_down = RgbdCamera(node, cards), base_pose(), base_pose()
+    mount[2, 3], looking_down[:3, :3] = CAMERA_HEIGHT, [[0, 0, 1], [0, 1, 0], [-1, 0, 0]]
+    beside = mount @ base_pose(x=-0.2, y=0.15)
+    links = {'camera_link': mount, 'stereo_link': beside, 'down_link': looking_down @ base_pose(x=1)}
+    camera.frame_id, camera.info = 'camera_link', camera_info(frame_id='camera_link')
+    camera.send('/tf_static', TFMessage(transforms=[transform('base_link', *link) for link in links.items()]), LATCHED)
+    assert placed_mugs(node, camera, swaying=True) == [AT_HERE] * 3
+    assert node.diagnosis('position', 'body frame', camera.tick, 0.25).level == DiagnosticStatus.OK
+
+    camera.pose = (0, 0, 0)
+    node.spin_for(1, camera.tick, 0.25)
+    mug = camera.until(lambda: next((one for one in node.client.where_is('mug', 0).instances if one.has_bearing), None))
+    angle = math.atan2(HERE[1], HERE[0])
+    assert mug.direction.header.frame_id == 'camera_link' and mug.bearing == pytest.approx(angle, abs=0.04)
+    assert xyz(mug.direction.vector) == pytest.approx((math.cos(angle), math.sin(angle), 0), abs=0.04)
+
+    own_depth, metres = camera.depth_message, render(cards, camera_on(base_pose(x=-0.2), left=0.15))[1]
+    camera.depth_message = lambda _, seconds: Image(header=header(seconds, 'stereo_link'), **raw_depth_fields(metres))
+    camera.send('depth_info', camera_info(frame_id='stereo_link'), LATCHED)
+    assert placed_mugs(node, camera) == [AT_HERE] * 3
+
+    camera.depth_message, camera.frame_id = own_depth, 'down_link'
+    goes_on_in_2d(node, camera, 'set camera_axes')
+    assert node.set('camera_axes', 'body').successful
+    assert placed_mugs(node, camera, 1) == [pytest.approx((0, HERE[1], -1 - HERE[0]), abs=0.08)]
+
+
+def test_depth_in_the_optical_frame_of_the_images_body_frame_is_aligned(node, cards):
+    camera, mount = RgbdCamera(node, cards), base_pose()
+    mount[2, 3], camera.frame_id = CAMERA_HEIGHT, 'camera_link'
+    camera.depth_message = lambda metres, seconds: Image(header=header(seconds), **raw_depth_fields(metres))
+    camera.send('/tf_static', TFMessage(transforms=[
+        transform('base_link', 'camera_link', mount),
+        transform('camera_link', 'optical', np.linalg.inv(mount) @ camera_on(base_pose()))]), LATCHED)
+    assert placed_mugs(node, camera, 1) == [AT_HERE]
 
 
 def test_tf_is_read_without_waiting_for_lost_messages(node, cards):

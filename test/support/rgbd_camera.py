@@ -41,9 +41,10 @@ class RgbdCamera:
 
     def __init__(self, node, cards, sends=('image', 'depth', 'info', 'tf')):
         self.cards, self.sends, self.pose, self.seconds = cards, set(sends), (0, 0, 0), 100.0
-        self.info, self.step = camera_info(), 0.25
+        self.info, self.step, self.frame_id = camera_info(), 0.25, 'optical'
         self.lag = {}  # by how many ticks each part is late
-        self.depth_message = lambda metres, seconds: Image(header=header(seconds), **raw_depth_fields(metres))
+        self.depth_message = lambda metres, seconds: Image(header=header(seconds, self.frame_id),
+                                                           **raw_depth_fields(metres))
         self.depth_topic = 'depth'
         self.poses = {}  # by the frame's stamp in nanoseconds
         self._node, self._publishers, self._ticks = node, {}, []
@@ -61,7 +62,8 @@ class RgbdCamera:
         image, metres = render(self.cards, camera_on(base))
         self.poses[round(self.seconds * 1e9)] = base
         self._ticks.append({
-            'image': (self._node.image_topic, Image(header=header(self.seconds), **raw_fields(image, 'rgb8'))),
+            'image': (self._node.image_topic, Image(header=header(self.seconds, self.frame_id),
+                                                    **raw_fields(image, 'rgb8'))),
             'depth': (self.depth_topic, self.depth_message(metres, self.seconds)),
             'info': ('camera/camera_info', self.info),
             'tf': ('/tf', TFMessage(transforms=[transform('map', 'base_link', base, self.seconds)]))})

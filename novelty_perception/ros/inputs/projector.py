@@ -17,9 +17,11 @@ from novelty_perception.ros.inputs.depth_history import FURTHEST, DepthHistory, 
 from novelty_perception.ros.inputs.topics import ImageMessage, Input, calibration_input, image_input
 from novelty_perception.ros.inputs.transforms import Transforms
 from novelty_perception.settings import Settings
+from novelty_perception.space.camera_axes import OPTICAL_POSES, CameraAxes
 from novelty_perception.space.depth import Depth, registered
 from novelty_perception.space.observation import Observation
 from novelty_perception.space.optics import Optics
+from novelty_perception.space.poses import Pose
 
 
 class Projector:
@@ -29,6 +31,7 @@ class Projector:
         self._node, self._camera, self._settings, self._on_depth = node, camera, settings, on_depth
         self.depths = DepthHistory()
         self.transforms = Transforms(node, lambda: settings().map_frame)
+        self._axes = CameraAxes(self.transforms)
         self.depth = image_input(node, 'depth', 'compressedDepth', self._keep_depth)
         self._calibration = calibration_input(node, 'camera_info', 'image')
         self._depth_calibration = calibration_input(node, 'depth_info', 'depth')
@@ -46,7 +49,19 @@ class Projector:
             return Health(WARN, 'No positions: no frames are arriving.', values)
         if problem := self.problem:
             return Health(WARN, f'No positions: {problem}', values)
-        return Health(OK, f'Objects are placed in {self._settings().map_frame}.', values)
+        frame, axes = self.camera_frame()
+        note = f" The camera's frame {frame!r} is read as a body frame, with x forward." if axes == 'body' else ''
+        return Health(OK, f'Objects are placed in {self._settings().map_frame}.{note}', values)
+
+    def camera_frame(self) -> tuple[str, str | None]:
+        """The newest image's frame_id, and its axes: 'optical', 'body', or None if that is not known."""
+        if self._camera.last is None:
+            return '', None
+        frame = frame_id_of(self._camera.last)
+        try:
+            return frame, self._axes.of(frame, self._settings())
+        except NoveltyError:
+            return frame, None
 
     def has_transforms(self, frame: ImageMessage, depth: ImageMessage) -> bool:
         try:
@@ -66,7 +81,7 @@ class Projector:
             optics = _optics(self._calibration, self._camera)
             observation = replace(observation, optics=optics)
             if self.depth.is_published:
-                observation = replace(observation, camera_pose=self.transforms.pose(frame_id_of(frame), frame))
+                observation = replace(observation, camera_pose=self._optical_pose(frame_id_of(frame), frame))
                 with suppress(NoveltyError):
                     base_pose = self.transforms.pose(self._settings().base_frame, frame)
                     observation = replace(observation, base_pose=base_pose)
@@ -75,6 +90,14 @@ class Projector:
         except NoveltyError as error:
             self.problem = error.with_traceback(None)
         return observation
+
+    def _optical_pose(self, frame_id: str, at: ImageMessage) -> Pose:
+        """On the map, of the camera whose images carry `frame_id`."""
+        return self.transforms.pose(frame_id, at) @ OPTICAL_POSES[self._axes.of(frame_id, self._settings())]
+
+    def _is_same_camera(self, first: str, second: str, at: ImageMessage) -> bool:
+        """One camera's body frame and its optical frame are."""
+        return first == second or np.allclose(self._optical_pose(first, at), self._optical_pose(second, at), atol=1e-3)
 
     def _keep_depth(self, message: ImageMessage) -> None:
         self.depths.add(message)
@@ -92,16 +115,17 @@ class Projector:
         colour_frame, info = frame_id_of(frame), self._depth_calibration.last
         depth_frame = frame_id_of(depth) or colour_frame
         calibrated = info is not None and frame_id_of(info) == depth_frame
-        if depth_frame != colour_frame and not calibrated:
+        same_camera = self._is_same_camera(depth_frame, colour_frame, frame)
+        if not same_camera and not calibrated:
             raise invalid_image(
                 f'{self.depth.topic} is in the frame {depth_frame!r} and the image in {colour_frame!r}; '
                 "use the driver's aligned depth, or remap depth_info to the depth camera's calibration.")
         own = _optics(self._depth_calibration, self.depth) if calibrated else optics
         own.check_fits(metres, f'image of {self.depth.topic}')
-        if depth_frame == colour_frame and own == optics and simultaneous(frame, depth):
+        if same_camera and own == optics and simultaneous(frame, depth):
             return metres
-        then = self.transforms.pose(depth_frame, frame if simultaneous(frame, depth) else depth)
-        return registered(metres, own, optics, np.linalg.inv(self.transforms.pose(colour_frame, frame)) @ then)
+        then = self._optical_pose(depth_frame, frame if simultaneous(frame, depth) else depth)
+        return registered(metres, own, optics, np.linalg.inv(self._optical_pose(colour_frame, frame)) @ then)
 
     def _why_no_depth(self, frame: ImageMessage) -> str:
         newest = self.depth.newest()

@@ -1,8 +1,10 @@
 """Poses on the map, from TF."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
+from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
@@ -41,9 +43,29 @@ class Transforms:
         if frame_id and frame_id == map_frame:
             return np.eye(4)
         try:
-            found = self._buffer.lookup_transform(map_frame, frame_id, Time.from_msg(at.header.stamp))
-            shift, turn = found.transform.translation, found.transform.rotation
-            return pose_of((shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w))
+            return _pose(self._buffer.lookup_transform(map_frame, frame_id, Time.from_msg(at.header.stamp)))
         except (TransformException, ValueError) as error:
             raise NoveltyError(ErrorCode.NO_TRANSFORM, f'TF has no transform from {frame_id!r} to the map_frame '
                                f"{map_frame!r} at the image's stamp ({str(error).strip().rstrip('.')}).") from error
+
+    def parents(self) -> dict[str, str]:
+        """By child frame."""
+        return dict(re.findall(r'^Frame (.*) exists with parent (.*)\.$', self._buffer.all_frames_as_string(), re.M))
+
+    def latest(self, frame: str, reference: str) -> Pose | None:
+        """The pose of `frame` in `reference`; None if nothing connects them."""
+        try:
+            return _pose(self._buffer.lookup_transform(reference, frame, Time()))
+        except (TransformException, ValueError):
+            return None
+
+    def is_static(self, frame: str, reference: str) -> bool:
+        try:
+            return not stamp_nanoseconds(self._buffer.lookup_transform(reference, frame, Time()))
+        except TransformException:
+            return False
+
+
+def _pose(found: TransformStamped) -> Pose:
+    shift, turn = found.transform.translation, found.transform.rotation
+    return pose_of((shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w))

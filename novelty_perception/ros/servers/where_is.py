@@ -8,7 +8,6 @@ from novelty_perception.action import WhereIs
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.memory import Instance
 from novelty_perception.names import clean_name
-from novelty_perception.ros.conversions import frame_id_of
 from novelty_perception.ros.inputs.topics import SILENCE_SECONDS
 from novelty_perception.ros.memory_messages import instance_message
 from novelty_perception.ros.servers.actions import Goal
@@ -36,9 +35,8 @@ class Search:
         if request.timeout and not self._is_final(found):
             with self._pipeline.mapper.searching(careful=request.careful):
                 found = self._search(name)
-        frame = self._pipeline.camera.last
-        camera_frame = frame_id_of(frame) if frame else ''
-        self._result.instances = [instance_message(one, perception.settings.map_frame, camera_frame) for one in found]
+        camera = self._pipeline.projector.camera_frame()
+        self._result.instances = [instance_message(one, perception.settings.map_frame, *camera) for one in found]
         self._result.message = ' '.join(filter(None, (self._outcome(name, found), report)))
         return self._result
 
