@@ -5,20 +5,24 @@ YAML is read as text and converted by each setting's own type, so `store: 2024` 
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-import yaml
+from typing import Any, NamedTuple
 
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.settings import SPECS, Settings, Value, spec_for
+from novelty_perception.yaml_file import Repeated, line_of, read_documents
 
 NODE_NAME = 'novelty'
-MAX_CONFIG_BYTES = 2**20
 
 _PARAMETERS = 'ros__parameters'
 _ROS_OWN = ('use_sim_time', 'start_type_description_service', 'qos_overrides')
 _BOOLEANS = {'true': True, 'yes': True, 'on': True, '1': True, 'false': False, 'no': False, 'off': False, '0': False}
 _GROUPS = {key.rpartition('.')[0] for key in SPECS}
-_NULL = 'tag:yaml.org,2002:null'
+
+
+class _Leaf(NamedTuple):
+    keys: tuple[str, ...]  # from the outermost mapping inwards
+    value: Any
+    line: int
 
 
 def load_settings(config: Path | None, assignments: Sequence[str] = ()) -> Settings:
@@ -51,116 +55,81 @@ def _value(key: str, text: str | list[str]) -> Value:
 
 
 def _read_file(path: Path) -> dict[str, Value]:
+    documents = read_documents(path)
     try:
-        with path.open('rb') as file:
-            content = file.read(MAX_CONFIG_BYTES + 1)
-        if len(content) > MAX_CONFIG_BYTES:
-            raise _invalid(f'The file is larger than the limit of {MAX_CONFIG_BYTES // 2**20} MB.')
-        values: dict[str, Value] = {}
-        for document in yaml.compose_all(content, yaml.SafeLoader):
-            if document.tag != _NULL:
-                values |= _document_values(document)
-        return values
-    except OSError as error:
-        raise _invalid(f'The settings file {path} cannot be read: {error.strerror}.') from error
-    except yaml.MarkedYAMLError as error:
-        line = f' at line {error.problem_mark.line + 1}' if error.problem_mark else ''
-        cause = 'indent with spaces, not tabs' if "'\\t'" in str(error.problem) else error.problem
-        if '\u00a0'.encode() in content:  # what a web page gives when it is copied
-            cause = f'{cause}; the file holds non-breaking spaces'
-        raise _invalid(f'{path} is not valid YAML{line}: {cause}.') from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise _invalid(f'{path} is not YAML in UTF-8.') from error
+        return {key: value for document in documents for key, value in _document_values(document).items()}
     except NoveltyError as error:
         raise _invalid(f'{path}: {error}') from error
+    except RecursionError as error:
+        raise _invalid(f'{path}: An alias refers to itself.') from error
 
 
-def _document_values(document: yaml.Node) -> dict[str, Value]:
-    sections = list(_node_sections(document, ''))
+def _leaves(value: Any, keys: tuple[str, ...] = (), line: int = 1) -> Iterator[_Leaf]:
+    if isinstance(value, dict) and value:
+        for key, child in value.items():
+            yield from _leaves(child, (*keys, str(key)), line_of(value, key))
+    else:
+        yield _Leaf(keys, None if value == {} else value, line)
+
+
+def _document_values(document: Any) -> dict[str, Value]:
+    sections: dict[tuple[str, ...], list[_Leaf]] = {}  # by the parts of the node's name
+    outside = []
+    for leaf in _leaves(document):
+        if _PARAMETERS in leaf.keys:
+            depth = leaf.keys.index(_PARAMETERS)
+            sections.setdefault(leaf.keys[:depth], []).append(leaf._replace(keys=leaf.keys[depth + 1:]))
+        else:
+            outside.append(leaf)
     if not sections:
-        return _section_values(document)
-    _refuse_stray_settings(document)
-    ours = [(name, node) for name, node in sections if name.rpartition('/')[2] in (NODE_NAME, '*', '**')]
+        return _section_values(outside)
+    for leaf in outside:
+        if leaf.value is not None:  # it is indented too little, and would be lost
+            raise _at(leaf, f'The key {leaf.keys[-1]} must be indented under {_PARAMETERS}.')
+    ours = [name for name in sections if '/'.join(name).rstrip('/').rpartition('/')[2] in (NODE_NAME, '*', '**')]
     if not ours and len(sections) > 1:
         raise _invalid(f'No section is for the node {NODE_NAME} or for /**.')
 
     general: dict[str, Value] = {}
     specific: dict[str, Value] = {}
-    for name, node in ours or sections:  # a lone section is for this node under another name
-        for key, value in _section_values(node).items():
-            if '*' in name:
+    for name in ours or sections:  # a lone section is for this node under another name
+        for key, value in _section_values(sections[name]).items():
+            if '*' in ''.join(name):
                 general[key] = value
             elif specific.setdefault(key, value) != value:
-                raise _at(node, f'Two nodes disagree on {key}; give a file for one of them.')
+                raise _invalid(f'Two nodes disagree on {key}; give a file for one of them.')
     return general | specific
 
 
-def _refuse_stray_settings(node: yaml.Node) -> None:
-    """In a ROS file every value belongs under `ros__parameters`; one that is indented too little would be lost."""
-    for key, child in _entries(node):
-        if key == _PARAMETERS or child.tag == _NULL:
-            continue
-        if not isinstance(child, yaml.MappingNode):
-            raise _at(child, f'The key {key} must be indented under {_PARAMETERS}.')
-        _refuse_stray_settings(child)
-
-
-def _node_sections(node: yaml.Node, name: str) -> Iterator[tuple[str, yaml.Node]]:
-    """Each `ros__parameters` block, with the full name of the node that it is for."""
-    if isinstance(node, yaml.MappingNode):
-        for key, child in _entries(node):
-            if key == _PARAMETERS:
-                yield name, child
-            else:
-                yield from _node_sections(child, f'{name}/{key.strip("/")}')
-
-
-def _section_values(section: yaml.Node, prefix: str = '') -> dict[str, Value]:
-    values: dict[str, Value] = {}
-    for name, node in _entries(section):
-        key = prefix + name
-        if name.strip('_') in ('ros_parameters', 'ros__params', 'ros-parameters'):
-            raise _at(node, f'The key {name} should be {_PARAMETERS}, with two underscores.')
-        if _is_ros_own(key) or (node.tag == _NULL and (key in SPECS or key in _GROUPS)):
+def _section_values(leaves: Sequence[_Leaf]) -> dict[str, Value]:
+    values = {}
+    for leaf in leaves:
+        key = '.'.join(leaf.keys)
+        if _is_ros_own(key) or (leaf.value is None and (key in SPECS or key in _GROUPS)):
             continue  # a key with no value keeps its default
-        if isinstance(node, yaml.MappingNode) and key not in SPECS:
-            values |= _section_values(node, f'{key}.')
-            continue
-        items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-        if not all(isinstance(item, yaml.ScalarNode) for item in items):
-            raise _at(node, f'The setting {key} takes a plain value.')
+        if not key:
+            raise _at(leaf, 'Settings are written as `key: value`, with a space after the colon.')
+        if any(name.strip('_') in ('ros_parameters', 'ros__params', 'ros-parameters') for name in leaf.keys):
+            raise _at(leaf, f'The key above {leaf.keys[-1]} should be {_PARAMETERS}, with two underscores.')
+        items = leaf.value if isinstance(leaf.value, list) else [leaf.value or '']
+        if key.rpartition('.')[0] in SPECS or not all(isinstance(item, str) for item in items):
+            raise _at(leaf, f'The setting {key} takes a plain value.')
         try:
-            values[key] = _value(key, node.value if isinstance(node.value, str) else [item.value for item in items])
+            values[key] = _value(key, list(items) if isinstance(leaf.value, list) else items[0])
         except NoveltyError as error:
-            raise _at(node, str(error)) from error
+            raise _at(leaf, str(error)) from error
     return values
-
-
-def _entries(node: yaml.Node) -> list[tuple[str, yaml.Node]]:
-    """A mapping's keys and values, with `<<` merged in. YAML parsers let a repeated key hide the first."""
-    if node.tag == _NULL:
-        return []
-    if not isinstance(node, yaml.MappingNode):
-        raise _at(node, 'Settings are written as `key: value`, with a space after the colon.')
-    own: dict[str, yaml.Node] = {}
-    merged: dict[str, yaml.Node] = {}
-    for key, child in node.value:
-        if key.value == '<<':
-            for source in child.value if isinstance(child, yaml.SequenceNode) else [child]:
-                merged = dict(_entries(source)) | merged
-        elif str(key.value) in own:
-            raise _at(key, f'The key {key.value} is given twice.')
-        else:
-            own[str(key.value)] = child
-    return list((merged | own).items())
 
 
 def _is_ros_own(key: str) -> bool:
     return key.partition('.')[0] in _ROS_OWN
 
 
-def _at(node: yaml.Node, message: str) -> NoveltyError:
-    return _invalid(f'line {node.start_mark.line + 1}: {message}')
+def _at(leaf: _Leaf, message: str) -> NoveltyError:
+    """The error at a leaf's line. A repeated key fails other checks first, so it is recognised here."""
+    if isinstance(leaf.value, Repeated):
+        message = f'The key {leaf.keys[-1] if leaf.keys else _PARAMETERS} is given twice.'
+    return _invalid(f'line {leaf.line}: {message}')
 
 
 def _invalid(message: str) -> NoveltyError:

@@ -23,6 +23,7 @@ def load(tmp_path):
     f'robot:\n  novelty: {BLOCK}', f'renamed: {BLOCK}', BLOCK,
     f'amcl: {{ros__parameters: {{alpha1: 0.2, threads: 9}}}}\nnovelty: {BLOCK}',
     f'novelty: {BLOCK}\n/**: {{ros__parameters: {{threads: 8, use_sim_time: true}}}}',
+    f'amcl: {{ros__parameters: {{alpha1: 1, alpha1: 2, map: !include x}}}}\nnovelty: {BLOCK}',
     f'/left/novelty: &both {BLOCK}\n/right/novelty: {{<<: *both}}',
     'threads: 3\nweb.enabled: false', '---\nthreads: "3"\nweb:\n  enabled: Off\n  contact:\n...\n',
     '\ufeffthreads: 3.0  # cores\r\nweb:\r\n    enabled: no\r\n', 'threads: 3\nweb.enabled: FALSE'.encode('utf-16')])

@@ -24,7 +24,7 @@ PACKAGES = {
     'huggingface_hub': ('huggingface_hub', '0.23'), 'tqdm': ('tqdm', '4.66'), 'rosbags': ('rosbags', '0.10'),
     'skimage': ('scikit-image', '0.22'), 'urllib3': ('urllib3', '1.26'), 'lxml': ('lxml', '4.9'),
     'portalocker': ('portalocker', '3.0'), 'mcap': ('mcap', '1.2'), 'zstandard': ('zstandard', '0.22'),
-    'lz4': ('lz4', '4.0'),
+    'lz4': ('lz4', '4.0'), 'ruamel.yaml': ('ruamel.yaml', '0.17.21'),
 }
 
 _NUMPY_CLASH = re.compile(r'NumPy 1\.x|_ARRAY_API|multiarray failed to import|dtype size changed')

@@ -70,7 +70,7 @@ def cluster(descriptors: Sequence[Vectors], size: int) -> Vectors:
 
 def _try_size(samples: Sequence[Sample], foreground: Sequence[Vectors], background: Vectors,
               size: int) -> tuple[float, Codebook]:
-    """The merit of this size, and its codebook."""
+    """A codebook of this size, preceded by how well it parts held-out examples from the background."""
     words, without_each = _words_with_and_without(foreground, size)
     to_clutter = squared_distances(words, background.reshape(-1, background.shape[2]))
     # Words that lie where the background is dense get small radii.

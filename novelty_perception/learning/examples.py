@@ -29,7 +29,7 @@ class Picture:
 
     @cached_property
     def pixels(self) -> NDArray[np.uint8]:
-        """Learning reads the stored copy, so a category that is rebuilt later comes out the same."""
+        """The stored JPEG as BGR (H, W, 3). Learning reads this copy, so a later rebuild gives the same result."""
         return decode_image(self.jpeg, long_side=PICTURE_SIDE)
 
     def dropped(self, reason: str | None) -> 'Picture':

@@ -1,4 +1,4 @@
-"""Pictures to a category's model. The result depends on nothing but them and the shipped background."""
+"""Fits a category's model to its pictures. The result depends only on them and the shipped background."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

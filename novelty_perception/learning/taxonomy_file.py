@@ -1,48 +1,41 @@
 """The taxonomy file: default parents for new categories."""
 
+from itertools import product
 from pathlib import Path
-
-import yaml
+from typing import Any
 
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.names import clean_name, name_key
+from novelty_perception.yaml_file import Repeated, line_of, read_documents
 
 BUILT_IN = Path(__file__).parents[1] / 'assets' / 'taxonomy.yaml'
-_MAX_BYTES = 2**20
 
 
 def default_parents(setting: str) -> dict[str, str]:
     """The parent of each child, by the child's key, from the file that the setting `taxonomy` names."""
     path = Path(setting).expanduser() if setting else BUILT_IN
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise _invalid(path, 'is larger than the limit of 1 MB')
-        # Nodes, not values: a child called `no` or `747` stays text, and a parent given twice keeps both lists.
-        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
-    except OSError as error:
-        raise _invalid(path, f'cannot be read: {error.strerror}') from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise _invalid(path, f'is not valid YAML: {" ".join(str(error).split())}') from error
-    if root is not None and not isinstance(root, yaml.MappingNode):
-        raise _invalid(path, 'must have lines such as `vehicle: [car, bus]`')
     parents: dict[str, str] = {}
-    for parent_node, children in root.value if root else ():
-        for parent in _names(path, parent_node):
-            for child in _names(path, children):
+    for tree in read_documents(path):
+        if not isinstance(tree, dict):
+            raise _invalid(path, 'must have lines such as `vehicle: [car, bus]`')
+        for key, children in tree.items():
+            line = line_of(tree, key)
+            for parent, child in product(_names(path, key, line), _names(path, children, line)):
                 earlier = parents.setdefault(name_key(child), parent)
                 if name_key(earlier) != name_key(parent):
                     raise _invalid(path, f'puts {child!r} under both {earlier!r} and {parent!r}')
     return parents
 
 
-def _names(path: Path, node: yaml.Node) -> list[str]:
-    """The names of a list, or of `car, bus` typed without brackets."""
-    line = node.start_mark.line + 1
-    items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-    if not all(isinstance(item, yaml.ScalarNode) for item in items):
+def _names(path: Path, value: object, line: int) -> list[str]:
+    """The names of a list, of `car, bus` typed without brackets, or of each list of a parent that is given twice."""
+    if isinstance(value, Repeated):
+        return [name for each in value for name in _names(path, each, line)]
+    items: list[Any] = [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+    if not all(isinstance(item, str) for item in items):
         raise _invalid(path, f'has more than two levels at line {line}; give each parent a plain list of children')
     try:
-        return [clean_name(name) for item in items for name in item.value.split(',') if name.strip()]
+        return [clean_name(name) for item in items for name in item.split(',') if name.strip()]
     except NoveltyError as error:
         raise _invalid(path, f'has a bad name at line {line}: {str(error).rstrip(".")}') from error
 

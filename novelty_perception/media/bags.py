@@ -88,7 +88,7 @@ class Bag:
 
 
 def _in_order(path: Path, files: Sequence[Path]) -> tuple[list[Path], list[str]]:
-    """The files in the order of recording, and a sentence for each that metadata.yaml lists in vain."""
+    """The files in the order of recording, and a sentence for each file in metadata.yaml that is missing."""
     # Playing a compressed bag leaves an unpacked copy beside each file. That copy is the one that is read.
     by_name = {file.name.removesuffix('.zstd'): file for file in sorted(files, reverse=True)}
     names = sorted(by_name, key=lambda name: re.sub(r'\d+', lambda number: number[0].zfill(20), name))

@@ -82,7 +82,7 @@ def _pixels(source: Image.Image, long_side: int | None) -> NDArray[np.uint8]:
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep grey images to white."""
+    """Scale a grey image of more than 8 bits down to 8. Pillow's own conversion would clip it to white."""
     if image.mode.startswith('I'):
         return Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     if image.mode == 'F':

@@ -14,7 +14,7 @@ def invalid_image(message: str) -> NoveltyError:
 
 
 def checked_image(image: object) -> NDArray[np.uint8]:
-    """`image` if it is such an array, within the limit. Raises INVALID_IMAGE."""
+    """`image`, if it is uint8 BGR (H, W, 3) and within the size limit. Raises INVALID_IMAGE."""
     if not isinstance(image, np.ndarray):
         raise invalid_image(f'An image must be a NumPy array, not {type(image).__name__}.')
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:

@@ -96,7 +96,7 @@ class CategoryStore:
 
     def export(self, names: Iterable[str], path: Path, *, camera_pictures: bool = False,
                overwrite: bool = False) -> None:
-        """Write these categories to one file. Pictures from the robot's camera may show people, so they stay."""
+        """Write these categories to one file. Camera pictures may show people, so by default they are left out."""
         files = sorted({self._file_of(name) for name in names})
         if not files:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'There is no category to export.')
@@ -147,7 +147,7 @@ class CategoryStore:
 
     @contextmanager
     def _writing(self) -> Iterator[Snapshot]:
-        """Take the lock and give the store as it is then, with files that an earlier release named renamed."""
+        """Take the lock, give any file of an earlier release its present name, and yield a fresh snapshot."""
         with disk.locked(self.folder):
             snapshot = self._index.snapshot(rescan=True)
             for category, path in snapshot.paths.items():

@@ -99,7 +99,7 @@ def read_member(archive: zipfile.ZipFile, name: str, max_bytes: int | None = Non
 
 
 def read_category(source: Path | bytes, label: str) -> Category:
-    """Everything but the pictures, which are not touched."""
+    """The category, without reading its pictures."""
     with opened(source, label) as archive:
         return _category(archive, label)
 

@@ -1,4 +1,4 @@
-"""Categories on their way between stores. An export is a zip archive of category files."""
+"""Export and import. An export is a zip archive of category files."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
@@ -29,7 +29,7 @@ def write_export(files: Iterable[Path], path: Path, *, camera_pictures: bool) ->
 
 
 def read_import(path: Path, check: Callable[[Category], None]) -> list[tuple[Category, bytes]]:
-    """Each category at `path`, checked, with its file made anew so that nothing unchecked reaches the store."""
+    """Each category at `path`, checked, and its file's bytes. They are encoded again, which drops stray members."""
     incoming = []
     for source, label in _sources(path):
         category, pictures = category_file.read_with_pictures(source, label)

@@ -50,7 +50,7 @@ class History:
         return None
 
     def renamed(self, step: Step, name: str) -> Step:
-        """The step with its saved file under this file name."""
+        """Rename the step's saved file to `name`, and return the step as it then is."""
         if name == step.saved.name:
             return step
         disk.move(step.saved, step.saved.with_name(name))

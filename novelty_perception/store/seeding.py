@@ -20,7 +20,7 @@ class SeedPlan:
 
 
 def plan_seeding(shipped_folder: Path, store: Path, index: FolderIndex) -> SeedPlan | None:
-    """What is to be done, or None if nothing is."""
+    """The files to copy into the store and its new record, or None if it is up to date."""
     recorded = _read_record(store)
     copies, record = [], dict(recorded or {})
     for shipped in category_paths(shipped_folder) if shipped_folder.is_dir() else ():
@@ -47,6 +47,7 @@ def carry_out(plan: SeedPlan, store: Path) -> None:
 
 
 def _fits(shipped: Path, store: Path, index: FolderIndex, *, refresh: bool) -> bool:
+    """Whether the shipped file may be copied in without displacing a name or any pictures."""
     if refresh:  # a file with pictures can be rebuilt from them instead
         return not read_category(store / shipped.name, shipped.name).examples
     category = read_category(shipped, str(shipped))

@@ -1,4 +1,4 @@
-"""A name to credited images."""
+"""Searches the web for a name, and downloads images with their credits."""
 
 from novelty_perception.web.download import WebImage
 from novelty_perception.web.harvest import Harvest, fetch_images

@@ -32,7 +32,7 @@ def is_public_name(host: str) -> bool:
 
 
 def may_ask_proxy_for(host: str) -> bool:
-    """The best check available when a proxy makes the connection, and so chooses the address."""
+    """Whether `host` seems public. A proxy resolves the name itself, so its address cannot be checked for certain."""
     try:
         return all(is_public(str(entry[4][0])) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
     except socket.gaierror:  # on many such networks only the proxy can look up outside names

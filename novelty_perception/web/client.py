@@ -1,4 +1,4 @@
-"""All the requests made for one name: polite, guarded, and over by the deadline."""
+"""The HTTP client for one name. It keeps to rate limits, refuses private addresses and stops at the deadline."""
 
 import math
 import ssl

@@ -1,4 +1,4 @@
-"""Hits to decoded images, on icrawler's downloader."""
+"""Downloads and decodes search hits, with icrawler's downloader."""
 
 import hashlib
 from collections.abc import Sequence

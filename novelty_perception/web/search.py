@@ -1,4 +1,4 @@
-"""A name to one ranked list of hits from all the sources."""
+"""Searches all the sources for a name, and merges their hits into one ranked list."""
 
 import math
 import re

@@ -49,5 +49,5 @@ def test_numpy_2_under_a_package_built_for_numpy_1_and_an_old_package(novelty, t
 
 
 def test_it_checks_the_versions_that_the_requirements_name():
-    required = re.findall(r'^([\w-]+)[>=]=(.+)', (ROOT / 'requirements.txt').read_text(), re.MULTILINE)
+    required = re.findall(r'^([\w.-]+)[>=]=(.+)', (ROOT / 'requirements.txt').read_text(), re.MULTILINE)
     assert set(required) == set(doctor.PACKAGES.values())

@@ -19,7 +19,7 @@ def test_a_file_as_people_type_it(tmp_path, content):
 
 
 @pytest.mark.parametrize(('content', 'cause'), [
-    ('a: [mug]\nb: [Mugs]', "both 'a' and 'b'"), ('a:\n  b: [mug]', 'two levels at line 2'), ('[mug]', 'lines such as'),
+    ('a: [mug]\nb: [Mugs]', "both 'a' and 'b'"), ('a:\n  b: [mug]', 'two levels at line 1'), ('[mug]', 'lines such as'),
     ('a: [mug', 'not valid YAML'), ('a: ["?"]', 'bad name at line 1'), (None, 'cannot be read'),
 ])
 def test_a_faulty_file_names_its_fault(tmp_path, content, cause):
@@ -31,4 +31,4 @@ def test_a_faulty_file_names_its_fault(tmp_path, content, cause):
 
 def test_the_shipped_files_are_valid():
     assert default_parents('')['cat'] == 'animal'
-    assert default_parents(str(Path(__file__).parents[1] / 'config/taxonomy.yaml'))['forklift'] == 'vehicle'
+    assert default_parents(str(Path(__file__).parents[2] / 'config/taxonomy.yaml'))['forklift'] == 'vehicle'
