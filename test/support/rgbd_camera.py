@@ -41,7 +41,7 @@ class RgbdCamera:
 
     def __init__(self, node, cards, sends=('image', 'depth', 'info', 'tf')):
         self.cards, self.sends, self.pose, self.seconds = cards, set(sends), (0, 0, 0), 100.0
-        self.info, self.step, self.frame_id = camera_info(), 0.25, 'optical'
+        self.info, self.step, self.frame_id = camera_info(), 0.25, header(0).frame_id
         self.lag = {}  # by how many ticks each part is late
         self.depth_message = lambda metres, seconds: Image(header=header(seconds, self.frame_id),
                                                            **raw_depth_fields(metres))

@@ -118,9 +118,8 @@ class Input:
             published = self._published_source(topic)
             sources.append(published or self._awaited_source(topic))
             if published:
-                self.topic = topic
                 break
-        self.is_published = published is not None
+        self.topic, self.is_published = published.topic if published else self._topics[0], published is not None
         self._subscribe_to(sources)
 
     def _subscribe_to(self, sources: Sequence[_Source]) -> None:
