@@ -80,7 +80,7 @@ def scheme_answers(split: Split, embeddings: Callable[[str], Vectors], backgroun
     answers, scheme = [], None
     for sensitivity in sensitivities:
         scheme = Scheme(name, background, kinship, sensitivity=sensitivity, calibrated=calibrated,
-                        reject_background=split.reject_background).fit(children, reuse=scheme)
+                        reject_background=split.reject_background).fit(children, scheme and scheme.trained_)
         found = scheme.predict(tests)
         answers.append([(Verdict(verdict), folders[child], scheme.parents_[parent])
                         for verdict, child, parent in zip(found.verdict, found.child, found.parent, strict=True)])

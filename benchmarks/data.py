@@ -54,7 +54,7 @@ def cached(name: str, compute: Callable[[], T]) -> T:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One COCO image with its official boxes."""
+    """One image with its true boxes."""
 
     id: int
     path: Path
@@ -68,10 +68,15 @@ class Frame:
         return self.id % 2
 
 
-@cache
 def frames() -> tuple[Frame, ...]:
-    find = splits()['find']
-    coco = json.loads((DATA / find['annotations']).read_text())
+    """Those of the `find` benchmark."""
+    return labelled(splits()['find']['annotations'], splits()['find']['images'])
+
+
+@cache
+def labelled(annotations: str, images: str) -> tuple[Frame, ...]:
+    """The frames of a COCO file of the data."""
+    coco = json.loads((DATA / annotations).read_text())
     names = {category['id']: category['name'] for category in coco['categories']}
     result = []
     for image in coco['images']:
@@ -79,7 +84,7 @@ def frames() -> tuple[Frame, ...]:
         boxes = np.array([entry['bbox'] for entry in objects], np.float32).reshape(-1, 4)
         boxes[:, 2:] += boxes[:, :2]
         result.append(Frame(
-            image['id'], DATA / find['images'] / image['file_name'], boxes,
+            image['id'], DATA / images / image['file_name'], boxes,
             np.array([names[entry['category_id']] for entry in objects], str),
             np.array([entry['area'] for entry in objects], np.float32),
             np.array([entry['iscrowd'] for entry in objects], bool)))

@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from sklearn.metrics import average_precision_score
 
-from benchmarks.data import Frame, frames, splits
+from benchmarks.data import Frame
+from novelty_perception.results import Detection, Verdict
 
 SMALLEST_AREA = 32 * 32
 
@@ -27,12 +28,15 @@ class Hit:
 Hits = Mapping[int, Sequence[Hit]]  # by frame id
 
 
-class Scores:
-    """One detector's results on the frames that it has hits for. A bootstrap only reweighs the frames."""
+def hits_of(detections: Iterable[Detection]) -> list[Hit]:
+    return [Hit(one.category, one.score, one.box, one.verdict == Verdict.KNOWN) for one in detections if one.category]
 
-    def __init__(self, hits: Hits) -> None:
-        self.frames = [frame for frame in frames() if frame.id in hits]
-        self.names = list(splits()['find']['categories'])
+
+class Scores:
+    """One detector's results on these frames, for these categories. A bootstrap only reweighs the frames."""
+
+    def __init__(self, hits: Hits, frames: Sequence[Frame], names: Iterable[str]) -> None:
+        self.frames, self.names = frames, list(names)
         shape = len(self.frames), len(self.names)
         self.present, self.absent, self.pointed, self.known = (np.zeros(shape, bool) for _ in range(4))
         self.best = np.zeros(shape)
@@ -50,6 +54,13 @@ class Scores:
                 'Found': found.sum() / (counts @ self.present).sum(),
                 'False found': false.sum() / (counts @ self.absent).sum(),
                 'Precision': found.sum() / max(1, found.sum() + false.sum())}
+
+    def threshold_for(self, false_found: float) -> float:
+        """The score from which this share of the absent pairs is reported."""
+        return float(np.quantile(self.best[self.absent], 1 - false_found))
+
+    def found_at(self, false_found: float) -> float:
+        return float((self.best[self.present] > self.threshold_for(false_found)).mean())
 
     def by_category(self, counts: NDArray[np.int_]) -> dict[str, tuple[float, float, float]]:
         """AP50, pointing and presence AP of each category that is present."""

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.data import cached, digest, image_digest
-from benchmarks.memo import memo_backend
 from novelty_perception.boxes import Boxes
+from novelty_perception.models import box_head, dinov2
 from novelty_perception.models.backbone import Backbone
 from novelty_perception.models.box_head import SHIPPED, BoxHead
 from novelty_perception.models.dinov2 import Dinov2
@@ -18,23 +18,17 @@ from novelty_perception.models.weights import load_weights, weights_file
 
 
 class FrameMemo:
-    """`head` is the box head to use, and may be changed between frames."""
-
     def __init__(self, head: Path = SHIPPED) -> None:
-        self.head = head
-        self._backbone = Backbone(load_weights(weights_file()))
-        self._by_head: dict[Path, tuple[Dinov2, str]] = {}
-        self._shared = memo_backend()
+        self._backend = Dinov2(Backbone(load_weights(weights_file())), BoxHead(head))
+        code = b''.join(Path(module.__file__).read_bytes() for module in (box_head, dinov2))
+        self._folder = f'{self._backend.model_id}-{digest(head.read_bytes() + code)}'
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._shared, name)
+        return getattr(self._backend, name)
 
     def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> '_Remembered':
-        if self.head not in self._by_head:
-            self._by_head[self.head] = Dinov2(self._backbone, BoxHead(self.head)), digest(self.head.read_bytes())
-        backend, head = self._by_head[self.head]
-        key = f'{backend.model_id}-{head}/{image_digest(image, patches)}'
-        return _Remembered(key, lambda: backend.describe(image, patches, threads))
+        return _Remembered(f'{self._folder}/{image_digest(image, patches)}',
+                           lambda: self._backend.describe(image, patches, threads))
 
 
 class _Remembered:

@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.data import cached, image_digest
-from novelty_perception import api
+from novelty_perception.api import Perception
 from novelty_perception.boxes import WHOLE_IMAGE, Boxes
 from novelty_perception.models.contracts import Backend, Regions
 from novelty_perception.models.loading import load_backend
@@ -41,12 +40,13 @@ class MemoBackend:
         return getattr(self._backend, name)
 
     def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> WholeImage:
-        def read() -> tuple[NDArray[np.float16], Regions]:
+        def read() -> tuple[NDArray[np.floating], ...]:
             features = self._backend.describe(image, patches, threads)
-            return features.descriptors.astype(np.float16), features.regions(WHOLE_IMAGE)
+            whole = features.regions(WHOLE_IMAGE)
+            return features.descriptors.astype(np.float16), whole.embeddings, whole.weights
 
-        descriptors, whole = cached(f'{self._backend.model_id}/{image_digest(image, patches)}', read)
-        return WholeImage(descriptors.astype(np.float32), whole)
+        descriptors, *whole = cached(f'{self._backend.model_id}-photos/{image_digest(image, patches)}', read)
+        return WholeImage(descriptors.astype(np.float32), Regions(*whole))
 
 
 def memo_backend(features: str = 'dinov2') -> Any:
@@ -54,10 +54,7 @@ def memo_backend(features: str = 'dinov2') -> Any:
 
 
 @contextmanager
-def empty_store(backend: Any = None, **settings: Any) -> Iterator[api.Perception]:
+def empty_store(backend: Any = None, **settings: Any) -> Iterator[Perception]:
     """The product on a new store, optionally with `backend` in place of the one that it would load."""
     with TemporaryDirectory() as store:
-        perception = api.Perception(Settings(store=store, **settings))
-        with mock.patch.object(api, 'load_backend', (lambda *_: backend) if backend else load_backend):
-            perception._backend()
-        yield perception
+        yield Perception(Settings(store=store, **settings), backend=backend)

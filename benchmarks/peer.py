@@ -1,17 +1,22 @@
 """The peer, OWL-ViT B/32, on torch and on ONNX Runtime int8."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from tqdm import tqdm
 
-from benchmarks.data import CACHE, cached, digest
-from benchmarks.find_metrics import Hit
+from benchmarks.data import CACHE, Frame, cached, digest
+from benchmarks.find_metrics import Hit, Hits, Scores
+from benchmarks.teaching import image
 from novelty_perception.boxes import Boxes, pixel_scale, suppress
 from novelty_perception.models.owl_vit import REVISION, OwlVit
 from novelty_perception.models.runtime import CPU, OnnxModel
+
+PEER = 'OWL-ViT B/32'
 
 torch_peer = cache(OwlVit)
 
@@ -30,6 +35,15 @@ def peer_hits(boxes: Boxes, scores: NDArray[np.float32], names: Sequence[str],
         hits += [Hit(name, float(own[index]), pixels[index], known=False)
                  for index in best[suppress(boxes[best], own[best], 0.5, 20)]]
     return hits
+
+
+def peer_results(frames: Sequence[Frame], names: Sequence[str], false_found: float) -> Hits:
+    """Its threshold is the best case: the one that gives this false found on these very frames."""
+    asked = sorted(names)
+    hits = {frame.id: peer_hits(*remembered_peer(image(frame), asked, 1), asked, image(frame))
+            for frame in tqdm(frames, PEER, mininterval=10, leave=False)}
+    threshold = Scores(hits, frames, names).threshold_for(false_found)
+    return {id_: [replace(hit, known=hit.score > threshold) for hit in own] for id_, own in hits.items()}
 
 
 class OnnxPeer:

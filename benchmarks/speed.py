@@ -11,11 +11,12 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.data import photos, splits
-from benchmarks.find import MODES, PEER, RESULTS, taught
+from benchmarks.find import MODES, RESULTS
 from benchmarks.memo import empty_store
 from benchmarks.parts import run_parts
-from benchmarks.peer import OnnxPeer, peer_hits, torch_peer
+from benchmarks.peer import PEER, OnnxPeer, peer_hits, torch_peer
 from benchmarks.report import print_table, save_plot
+from benchmarks.teaching import taught
 from novelty_perception.api import Perception
 from novelty_perception.category import Category
 from novelty_perception.media.files import read_image
@@ -53,8 +54,9 @@ def frames() -> None:
         seconds = _medians({**{mode: ours(mode) for mode in MODES},
                             PEER: lambda frame: peer_hits(*torch_peer()(frame, names, 2), names, frame),
                             _ONNX_PEER: lambda frame: peer_hits(*onnx_peer(frame, 2), names, frame)})
-    print_table('Time for a frame', ['', 'ms', 'Share of the peer on torch'],
-                [(name, round(1000 * value), value / seconds[PEER]) for name, value in seconds.items()])
+    print_table('Time for a frame', ['', 'ms', 'Share of the peer on torch', 'Share of the peer on int8'],
+                [(name, round(1000 * value), value / seconds[PEER], value / seconds[_ONNX_PEER])
+                 for name, value in seconds.items()])
     if RESULTS.exists():
         _plot(seconds, json.loads(RESULTS.read_text()))
 
@@ -112,6 +114,7 @@ def scale() -> None:
             for number in range(1, count):
                 perception.store.write(_synthetic(real, number), ())
             opening[count] = _seconds(perception.load)
+        reopening = [_seconds(Perception(perception.settings).load) for perception in stores.values()]
         lessons = np.median([[_first_verdict(perception, folder) for perception in stores.values()]
                              for folder in ('photos/dalmatian', 'photos/ferry', 'photos/umbrella')], axis=0)
         for perception in stores.values():
@@ -119,7 +122,8 @@ def scale() -> None:
         frame = list(_medians({str(count): perception.detect for count, perception in stores.items()}).values())
     print_table('Seconds by the size of the store', ['', '10 categories', '500 categories', 'Ratio'],
                 [(title, float(few), float(many), float(many / few)) for title, (few, many) in (
-                    ('30 photos to the first verdict', lessons), ('A frame', frame), ('Opening', opening.values()))])
+                    ('30 photos to the first verdict', lessons), ('A frame', frame), ('Opening', reopening),
+                    ('Opening with no cache', opening.values()))])
 
 
 if __name__ == '__main__':

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from novelty_perception.boxes import WHOLE_IMAGE, Boxes
 from novelty_perception.catalog import Catalog, Knowledge
 from novelty_perception.category import Category
-from novelty_perception.detection.close_up import CloseUp, look_closer
-from novelty_perception.detection.detector import PRESET_PATCHES, Detector, Effort
+from novelty_perception.detection import crops
+from novelty_perception.detection.detector import PRESET_PATCHES, Detector, Effort, checked_proposals
+from novelty_perception.detection.reader import Reader
 from novelty_perception.detection.vote_map import painted
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.learning.examples import ImageSource
@@ -22,35 +23,39 @@ from novelty_perception.learning.job import LearnJob, Mode, Request
 from novelty_perception.learning.taxonomy_file import default_parents
 from novelty_perception.learning.validation import check_category, malformed
 from novelty_perception.media.pixels import checked_image
-from novelty_perception.models.contracts import ASSETS, PHOTO_PATCHES, Backend
-from novelty_perception.models.loading import load_backend
+from novelty_perception.models.contracts import PHOTO_PATCHES, STARTER_SET, Backend, TextDetector
+from novelty_perception.models.loading import load_backend, load_text_detector
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
+from novelty_perception.recognition.decision import DecisionModel
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.recognition.taxonomy import propose_parents
 from novelty_perception.results import Box, Classification, Detection, Identification, Lesson, Verdict
 from novelty_perception.settings import SPECS, Settings
+from novelty_perception.space.upright import turned_boxes
 from novelty_perception.store import CategoryStore, default_store_folder
 from novelty_perception.threads import ThreadBudget, serial_libraries
+from novelty_perception.views import View
 
 Image = NDArray[np.uint8]
-
-STARTER_SET = ASSETS / 'starter'
 
 
 class Perception:
     """Images are uint8 BGR arrays (height, width, 3). Failures raise NoveltyError. Any thread may call any method."""
 
-    def __init__(self, settings: Settings | None = None, progress: Progress | None = None) -> None:
-        """`progress` hears of the model's download and of categories being rebuilt for it."""
+    def __init__(self, settings: Settings | None = None, progress: Progress | None = None, *,
+                 backend: Backend | None = None, decision: DecisionModel | None = None,
+                 text_detector: TextDetector | None = None) -> None:
+        """`progress` hears of the model's download and of what is rebuilt for it. The rest replace shipped models."""
         self.settings = settings or Settings()
         self.store = CategoryStore(Path(self.settings.store or default_store_folder()).expanduser(), check_category)
         if not self.settings.store:
             self.store.seed(STARTER_SET)
-        self._progress = progress or Progress()
+        self.progress = progress or Progress()
+        self._given_backend, self._decision, self._text_detector = backend, decision, text_detector
         self._budget = ThreadBudget()
         self._loading = Lock()
-        self._turn = Lock()  # glances and closer looks take turns, so that together they keep to `threads`
+        self._inference = Lock()
         self._loaded: tuple[Backend, Catalog] | None = None
 
     @serial_libraries()
@@ -59,8 +64,7 @@ class Perception:
         default_parents(self.settings.taxonomy)
         if self.store.folder.exists() and not self.store.folder.is_dir():
             raise NoveltyError(ErrorCode.STORE_FAILED, f'The store {self.store.folder} is a file, not a folder.')
-        backend = self._backend()
-        backend.describe(np.zeros((28, 28, 3), np.uint8), 4, self._threads()).regions(WHOLE_IMAGE)
+        self._read_photo(np.zeros((28, 28, 3), np.uint8))
         self._knowledge()
 
     def configure(self, settings: Settings) -> None:
@@ -91,7 +95,7 @@ class Perception:
                        self.settings, progress or Progress())
         with self._budget.borrowed() if share_threads else nullcontext():
             threads = 1 if share_threads else self._threads()
-            lesson = job.finish(self._backend(), self._knowledge(threads), threads)
+            lesson = job.finish(self.backend(), self._knowledge(threads), threads)
             if share_threads:  # or else the next frame would wait for the SVMs
                 self._knowledge(threads)
         return lesson
@@ -102,16 +106,16 @@ class Perception:
         image, recognizer = checked_image(image), self._knowledge().recognizer
         if recognizer is None:
             return Classification(Verdict.BACKGROUND, None, None, 1.0, {})
-        features = self._backend().describe(image, PHOTO_PATCHES, self._threads())
-        return recognizer.classify(features.descriptors, features.regions(WHOLE_IMAGE))
+        return recognizer.classify(self._read_photo(image))
 
     @serial_libraries()
     def identify(self, name: str, image: Image) -> Identification:
         """"Is this A?", answered by A's codebook alone, so it does not depend on what else is known."""
         image, category = checked_image(image), self.store.get(name)
         codebook = self._knowledge().member(category.name).codebook
-        features = self._backend().describe(image, PHOTO_PATCHES, self._threads())
-        score = codebook.score(float(features.regions(WHOLE_IMAGE).weights[0] @ codebook.votes(features.descriptors)))
+        with self._reader().read(image, PHOTO_PATCHES) as reading:
+            mask = reading.features.regions(WHOLE_IMAGE).weights[0]
+            score = codebook.score(float(mask @ codebook.votes(reading.features.descriptors)))
         return Identification(category.name, score >= 0.5, score)
 
     @serial_libraries()
@@ -119,26 +123,29 @@ class Perception:
         """How strongly the category's codebook accepts each place, (height, width) from 0 to 1."""
         image, category = checked_image(image), self.store.get(name)
         codebook = self._knowledge().member(category.name).codebook
-        features = self._backend().describe(image, PRESET_PATCHES[self.settings.preset], self._threads())
-        return painted(codebook.votes(features.descriptors), features.centres, *image.shape[:2])
+        with self._reader().read(image, PRESET_PATCHES[self.settings.preset]) as reading:
+            return painted(codebook.votes(reading.features.descriptors), reading.features.centres, *image.shape[:2])
 
     @serial_libraries()
     def detect(self, image: Image, *, proposals: Sequence[Box] | None = None, candidates: bool = False,
-               effort: Effort = 'glance', progress: Progress | None = None) -> list[Detection]:
+               effort: Effort = 'glance', turns: int = 0, progress: Progress | None = None) -> list[Detection]:
         """The objects in a frame, best first; or with `proposals`, a verdict for each of those boxes, in order.
 
         `candidates` adds boxes below the threshold, once for each plausible category. An `effort` of 'tiles' also
-        scans the frame at full resolution for small things, and 'careful' spends a second or more on the best answer.
+        looks closer where small things may be, and 'careful' spends a second or so on the best answer. `turns` is how
+        many quarter turns anticlockwise make the frame upright, unless the setting `camera_rotation` says.
         """
-        image = checked_image(image)
+        image, turns = checked_image(image), self._turns(turns)
         if effort not in get_args(Effort):
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The effort {effort!r} is not glance, tiles or careful.')
-        detector = Detector(self._backend(), self._knowledge(wait=False).recognizer, self.settings, self._threads())
-        if proposals is not None:
-            return detector.classify_boxes(image, proposals)
-        with self._turn if effort == 'glance' else nullcontext():
-            verdicts = detector.detect(image, effort, progress or Progress())
-        return verdicts.with_candidates() if candidates else verdicts.objects()
+        upright, detector = _turned(image, turns), self.detector(effort)
+        if proposals is None:
+            found = detector.detect(upright, effort, progress or Progress(), candidates=candidates)
+        else:
+            boxes = turned_boxes(checked_proposals(proposals), image.shape, turns)
+            found = detector.classify_boxes(upright, boxes) if len(boxes) else []
+        boxes = turned_boxes(np.array([one.box for one in found], np.float32).reshape(-1, 4), upright.shape, -turns)
+        return [replace(one, box=tuple(box)) for one, box in zip(found, boxes.tolist(), strict=True)]
 
     def where(self, name: str, image: Image, *, effort: Effort = 'tiles') -> list[Detection]:
         """The Known objects of this category, or of this parent's children, best first."""
@@ -147,22 +154,33 @@ class Perception:
                 if found.verdict == Verdict.KNOWN and found.category in names]
 
     @serial_libraries()
-    def look_closer(self, image: Image, box: Boxes) -> CloseUp | None:
-        """What the memory keeps of the thing at about `box` (4,), in fractions of the image."""
-        with self._turn:
-            return look_closer(checked_image(image), box, self._backend(), self._threads())
+    def read_crop(self, image: Image, box: Boxes, seen: View | None = None, turns: int = 0) -> crops.Crop:
+        """A closer look at a box (4,) of pixels, fused with the view that `detect` gave of it, if any."""
+        turns = self._turns(turns)
+        upright = _turned(image, turns)
+        crop = crops.read_crop(self._reader(), upright, turned_boxes(box[None], image.shape, turns)[0], seen,
+                               PRESET_PATCHES[self.settings.preset])
+        return replace(crop, box=turned_boxes(crop.box[None], upright.shape, -turns)[0])
+
+    @serial_libraries()
+    def read_picture(self, picture: Image) -> View:
+        """The view of the thing in a picture that a crop kept."""
+        return crops.read_picture(self._reader(), picture)
+
+    def detector(self, effort: Effort = 'glance') -> Detector:
+        """The detector for the store and the settings of this moment."""
+        recognizer, asks = self._knowledge(wait=False).recognizer, effort == 'careful' and self.settings.second_opinion
+        text_detector = (self._text_detector or load_text_detector()) if asks and recognizer else None
+        return Detector(self._reader(), recognizer, self.settings, text_detector)
 
     @serial_libraries()
     def recognizer(self, *, wait: bool = True) -> Recognizer | None:
         """The usable categories; None if there are none. Without `wait`, the old ones while a lesson fits SVMs."""
         return self._knowledge(wait=wait).recognizer
 
-    def model_id(self) -> str:
-        return self._backend().model_id
-
-    def kinship(self) -> float:
-        """The usual cosine between the embeddings of two photos of one category."""
-        return self._backend().kinship
+    def backend(self) -> Backend:
+        """The feature model, which is loaded if need be."""
+        return self._parts()[0]
 
     @serial_libraries()
     def revision(self) -> object:
@@ -204,7 +222,7 @@ class Perception:
         if groups is not None and groups < 1:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The number of groups must be 1 or more, not {groups}.')
         recognizer = self._knowledge().recognizer
-        return propose_parents(recognizer.members, self._backend().kinship, groups) if recognizer else {}
+        return propose_parents(recognizer.members, self.backend().kinship, groups) if recognizer else {}
 
     def forget(self, name: str) -> None:
         self.store.forget(name)
@@ -225,8 +243,16 @@ class Perception:
     def _threads(self) -> int:
         return self._budget.left_of(self.settings.threads)
 
-    def _backend(self) -> Backend:
-        return self._parts()[0]
+    def _turns(self, by_pose: int) -> int:
+        degrees = self.settings.camera_rotation
+        return by_pose if degrees == 'auto' else -int(degrees) // 90
+
+    def _reader(self) -> Reader:
+        return Reader(self.backend(), self._threads(), self._inference)
+
+    def _read_photo(self, image: Image) -> View:
+        with self._reader().read(image, PHOTO_PATCHES) as reading:
+            return reading.as_photo()
 
     def _knowledge(self, threads: int | None = None, *, wait: bool = True) -> Knowledge:
         # Only a background lesson's refit is worth going on without: a forgotten category must be gone at once.
@@ -236,6 +262,11 @@ class Perception:
     def _parts(self) -> tuple[Backend, Catalog]:
         with self._loading:
             if self._loaded is None:
-                backend = load_backend(self.settings, self._progress)
-                self._loaded = backend, Catalog(self.store, backend, self._progress)
+                backend = self._given_backend or load_backend(self.settings, self.progress)
+                decision = self._decision or DecisionModel.load(DecisionModel.path(backend.model_id))
+                self._loaded = backend, Catalog(self.store, backend, decision, self.progress)
             return self._loaded
+
+
+def _turned(image: Image, turns: int) -> Image:
+    return np.ascontiguousarray(np.rot90(image, turns)) if turns % 4 else image

@@ -17,11 +17,6 @@ def pixel_scale(shape: tuple[int, ...]) -> NDArray[np.int_]:
     return np.tile(shape[1::-1], 2)
 
 
-def sides_in_pixels(boxes: Boxes, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """The geometric mean of each box's sides. The boxes are fractions of an image of this shape."""
-    return np.sqrt(areas(boxes) * shape[0] * shape[1])
-
-
 def intersections(first: Boxes, second: Boxes) -> NDArray[np.float32]:
     """Shared area of every pair, (len(first), len(second))."""
     width = np.minimum(first[:, 2, None], second[:, 2]) - np.maximum(first[:, 0, None], second[:, 0])

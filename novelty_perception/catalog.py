@@ -1,24 +1,22 @@
 """Keeps a recognizer in step with the store, refitting only what a change touches."""
 
-import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from threading import Lock
 
 from novelty_perception.category import Category, DropReason
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.learning.examples import Picture
-from novelty_perception.learning.learner import Learner
+from novelty_perception.learning.rebuilding import rebuilt
 from novelty_perception.learning.validation import skipped_sentence
 from novelty_perception.models.contracts import Backend
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel
+from novelty_perception.recognition.decision import DecisionModel
 from novelty_perception.recognition.recognizer import Member, Recognizer
 from novelty_perception.recognition.schemes import Child, Scheme
+from novelty_perception.recognition.svm_cache import SvmCache
 from novelty_perception.settings import Settings
 from novelty_perception.store import CategoryStore, Snapshot
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +41,9 @@ class Knowledge:
 
 
 class Catalog:
-    def __init__(self, store: CategoryStore, backend: Backend, progress: Progress) -> None:
-        self._store, self._backend, self._progress = store, backend, progress
+    def __init__(self, store: CategoryStore, backend: Backend, decision: DecisionModel, progress: Progress) -> None:
+        self._store, self._backend, self._decision, self._progress = store, backend, decision, progress
+        self._cache = SvmCache(store.folder, backend.model_id)
         self._lock = Lock()
         self._knowledge: Knowledge | None = None
 
@@ -75,42 +74,22 @@ class Catalog:
         scheme = Scheme(settings.scheme, self._backend.background, self._backend.kinship,
                         sensitivity=settings.sensitivity, calibrated=settings.thresholds == 'calibrated',
                         reject_background=settings.reject_background)
-        reusable = before.recognizer.scheme if before and before.recognizer else None
+        reusable = before.recognizer.scheme.trained_ if before and before.recognizer else self._cache.load()
         scheme.fit([member.child for member in usable], reusable)
-        return Knowledge(snapshot, settings, members, Recognizer(usable, scheme))
+        if scheme.trained_.keys() != reusable.keys():
+            self._cache.save(scheme.trained_)
+        return Knowledge(snapshot, settings, members, Recognizer(usable, scheme, self._decision))
 
     def _member(self, category: Category, threads: int) -> Member | str:
         try:
-            current = category.model_id == self._backend.model_id
-            model = CategoryModel.from_arrays(
-                (category if current else self._rebuilt(category, threads)).arrays, self._backend.background)
+            if category.model_id != self._backend.model_id:
+                category = rebuilt(category, self._store, self._backend, threads, self._progress)
+            model = CategoryModel.from_arrays(category.arrays, self._backend.background)
         except NoveltyError as error:
             if error.code == ErrorCode.CANCELLED:
                 raise
             return skipped_sentence(category, error)
         parent = category.parent or category.name
         unlike = sum(example.dropped == DropReason.OUTLIER for example in category.examples)
-        return Member(category.name, parent, category.parent is not None, model.codebook,
-                      Child(name_key(parent), model.embeddings, unlike / (unlike + len(model.embeddings))))
-
-    def _rebuilt(self, category: Category, threads: int) -> Category:
-        """The category under this feature model, from its stored pictures."""
-        pictures = list(map(Picture, category.examples, self._store.pictures(category.name)))
-        present = [bool(picture.jpeg) for picture in pictures if not picture.example.dropped]
-        if not any(present):
-            raise NoveltyError(
-                ErrorCode.INVALID_CATEGORY_FILE,
-                f'It was made for the model {category.model_id} and holds no pictures to rebuild it from.')
-        model = Learner(self._backend, threads, self._progress).fit(pictures)
-        rebuilt = replace(category, model_id=self._backend.model_id, arrays=model.to_arrays())
-        # Only an upgrade is saved: a program with another back end may be using the same file.
-        if all(present) and _family(category.model_id) == _family(rebuilt.model_id):
-            try:
-                self._store.write(rebuilt, [picture.jpeg for picture in pictures], replacing=category, undoable=False)
-            except NoveltyError as error:
-                _log.warning('The rebuilt category %r was not saved. %s', category.name, error)
-        return rebuilt
-
-
-def _family(model_id: str) -> str:
-    return model_id.partition('-')[0]
+        return Member(category.name, parent, model.codebook, Child(
+            name_key(parent), model.embeddings, unlike / (unlike + len(model.embeddings)), category.parent is not None))

@@ -1,10 +1,11 @@
 """What the library answers. Scores run from 0 to 1; boxes are pixels (x0, y0, x1, y1) of the image given."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 from novelty_perception.category import Category
+from novelty_perception.views import View
 
 Box = tuple[float, float, float, float]
 
@@ -37,7 +38,10 @@ class Identification:
 
 @dataclass(frozen=True)
 class Detection:
-    """One object in a frame. A candidate below the threshold has a `category` without being Known."""
+    """One object in a frame: what the detector gives, the tracker follows and the memory takes in.
+
+    A candidate below the threshold has a `category` without being Known.
+    """
 
     verdict: Verdict
     category: str | None
@@ -46,7 +50,8 @@ class Detection:
     objectness: float  # how much the box looks like one whole thing, of any kind
     box: Box
     track_id: int = 0  # 0 when the object is not tracked
-    sightings: int = 1  # how many looks at separate frames have given its track
+    hits: int = 1  # in how many keyframes its track has been detected
+    view: View | None = field(default=None, repr=False, compare=False)  # what the verdict was decided from
 
 
 def best_first(detections: Iterable[Detection]) -> list[Detection]:

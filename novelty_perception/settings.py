@@ -72,6 +72,10 @@ class Settings:
         True, 'Turn it off when every image belongs to some parent, as with kinds of place; none is then Background.')
     sensitivity: float = _setting(
         0.5, 'Higher calls more objects Unknown and fewer Known; lower does the reverse.', bounds=(0.0, 1.0))
+    camera_rotation: str = _setting(
+        'auto', 'Degrees clockwise that turn a frame upright, for a camera on its side or upside down. auto reads them '
+        "from the camera's pose, where the map's z is up. Boxes stay in the frame's own pixels.",
+        choices=('auto', '0', '90', '180', '270'))
     max_rate: float = _setting(40.0, 'Most results that the node publishes per second; 0 means no limit.',
                                bounds=(0.0, 1000.0))
     look_rate: float = _setting(
@@ -135,6 +139,8 @@ class Spec:
             if isinstance(value, list | tuple) and value and all(isinstance(item, str) for item in value):
                 return tuple(value)
             raise self._refusal('a list of one or more words', value)
+        if self.choices and type(value) is int:
+            return str(value)
         if isinstance(self.default, float) and type(value) is int:
             return float(value)
         if isinstance(value, bool | int | float | str) and type(value) is type(self.default):

@@ -1,6 +1,8 @@
 """The library as a program uses it, on the photos that come with the installation."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,6 +14,7 @@ from novelty_perception.demo_photos import demo_photos, second_motorcycle_view
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.results import Verdict
 from novelty_perception.settings import Settings
+from novelty_perception.space.upright import turned_boxes
 
 PHOTOS = demo_photos()
 MOTORCYCLE = (95, 75, 690, 455)
@@ -79,6 +82,41 @@ def test_boxes_are_in_the_frames_own_pixels(taught, size):
 def test_a_black_frame_of_any_shape_holds_nothing_known(taught, shape, effort):
     taught.configure(replace(taught.settings, second_opinion=False))
     assert not known(taught.detect(np.zeros(shape, np.uint8), effort=effort))
+
+
+@pytest.mark.parametrize('degrees', [90, 180, 270])
+def test_a_rolled_cameras_boxes_are_the_upright_ones_in_its_own_pixels(taught, degrees):
+    upright, image = known(taught.detect(PHOTOS['motorcycle']))[0], np.rot90(PHOTOS['motorcycle'], degrees // 90)
+    taught.configure(taught.settings.updated({'camera_rotation': degrees}))
+    found = known(taught.detect(image))[0]
+    box, = turned_boxes(np.array([upright.box]), PHOTOS['motorcycle'].shape, degrees // 90)
+    assert found.score == upright.score and found.box == pytest.approx(box, abs=0.01)
+    assert taught.detect(image, proposals=[found.box])[0].category == 'motorcycle'
+
+
+def test_every_pass_takes_its_turn_at_the_threads(tmp_path):
+    backend, running, most = opened(tmp_path).backend(), [], []
+
+    class Counting:
+        def __getattr__(self, name):
+            return getattr(backend, name)
+
+        def describe(self, *arguments):
+            running.append(1)
+            features = backend.describe(*arguments)
+            most.append(len(running))
+            running.pop()
+            return features
+
+    perception = Perception(Settings(store=str(tmp_path), second_opinion=False), backend=Counting())
+    photo = PHOTOS['cat']
+    perception.store.import_file(STARTER_SET / 'cat.category')
+    calls = [partial(perception.detect, photo, effort=effort) for effort in ('glance', 'tiles', 'careful')]
+    calls += [partial(perception.detect, photo, proposals=[(9, 9, 99, 99)]), partial(perception.classify, photo),
+              partial(perception.identify, 'cat', photo), partial(perception.vote_map, 'cat', photo)]
+    with ThreadPoolExecutor(len(calls)) as threads:
+        list(threads.map(lambda call: call(), calls))
+    assert len(most) > len(calls) and max(most) == 1
 
 
 def test_each_proposal_gets_its_own_verdict(taught):

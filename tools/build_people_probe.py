@@ -7,8 +7,10 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.data import DATA, frames, photos
 from benchmarks.report import print_table
-from novelty_perception.boxes import WHOLE_IMAGE, intersections
-from novelty_perception.detection import close_up
+from novelty_perception.boxes import WHOLE_IMAGE, intersections, pixel_scale
+from novelty_perception.detection import crops as cropping
+from novelty_perception.detection import people as rule
+from novelty_perception.detection.reader import cut
 from novelty_perception.media.files import read_image
 from novelty_perception.models.contracts import PHOTO_PATCHES, Backend
 from novelty_perception.models.dinov2 import PEOPLE_FILE
@@ -53,18 +55,18 @@ def _crops(backend: Backend, random: np.random.Generator) -> list[Crop]:
         usable = (frame.areas > _SMALLEST_AREA) & ~frame.crowd
         for index in np.concatenate([random.permutation(np.flatnonzero(usable & kind))[:_PER_FRAME]
                                      for kind in (people, ~people)]):
-            window = close_up.window_around(frame.boxes[index], image)
+            window = cropping.window_around(frame.boxes[index])[0].round().clip(0, pixel_scale(image.shape))
             start, side = np.tile(window[:2], 2), np.tile(window[2:] - window[:2], 2)
             boxes = ((frame.boxes - start) / side).astype(np.float32)
-            picture = (close_up.picture_around(frame.boxes[index], window) - start) / side
-            features = backend.describe(close_up.cut(image, window), PHOTO_PATCHES, 2)
+            picture = (cropping.picture_around(frame.boxes[index], window) - start) / side
+            features = backend.describe(cut(image, window), PHOTO_PATCHES, 2)
             weights = features.regions(boxes[index, None]).weights[0]
-            covered = sum((close_up.within(features.centres, box) for box in boxes[people]), 0 * weights)
+            covered = sum((rule.within(features.centres, box) for box in boxes[people]), 0 * weights)
             clear = np.flatnonzero(covered == 0)
             chance = random.random(len(clear)) / (weights[clear] + 0.3 / len(weights))
             crops.append(Crop(frame.fold, people[index], not intersections(picture[None], boxes[people]).any(),
                               features.descriptors.astype(np.float16), features.centres, weights, picture,
-                              close_up.within(features.centres, boxes[index]), clear[np.argsort(chance)[:32]]))
+                              rule.within(features.centres, boxes[index]), clear[np.argsort(chance)[:32]]))
     return crops
 
 
@@ -91,9 +93,9 @@ def main() -> None:
     for title, group in (('People', [crop for crop in crops if crop.is_person]),
                          ('Other things, with nobody near', [crop for crop in crops if crop.is_free])):
         chances = [(crop, probes[crop.fold].predict_proba(crop.descriptors.astype(np.float32))[:, 1]) for crop in group]
-        withheld = [close_up.shows_a_person(persons, crop.centres, crop.picture) for crop, persons in chances]
+        withheld = [rule.shows_a_person(persons, crop.centres, crop.picture) for crop, persons in chances]
         rows.append((title, len(group), np.mean(withheld),
-                     np.mean([close_up.is_a_person(persons, crop.weights) for crop, persons in chances])))
+                     np.mean([rule.is_a_person(persons, crop.weights) for crop, persons in chances])))
     print_table('People, on unseen frames', ('Boxes', 'Number', 'Picture withheld', 'Left out'), rows)
     probe = _fit(crops, things)
     save_asset(PEOPLE_FILE, {'direction': probe.coef_[0].astype(np.float32),

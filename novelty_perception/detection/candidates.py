@@ -1,116 +1,94 @@
-"""Boxes with all that is known about them, from one look at a frame or from several. Boxes are fractions of it."""
+"""Boxes with their views, from one pass of the backbone or fused from several. Boxes are pixels of the frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
-from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, intersections, iou, suppress
-from novelty_perception.models.contracts import Features
-from novelty_perception.recognition.recognizer import Recognizer
-from novelty_perception.recognition.schemes import Level
+from novelty_perception.boxes import Boxes, areas, intersections, iou, suppress
 from novelty_perception.vectors import Scores
+from novelty_perception.views import View, fuse
 
-_SAME_BOX = 0.55  # IoU from which two looks are taken to mean one box
-_RESOLVED = (1.0, 4.0)  # a box's side in patches: from where a look may miss it to where it has its full say
-_MOST_FUSED = 150
+
+@dataclass(frozen=True)
+class FusionConfig:
+    same_object: float = 0.45  # IoU from which two candidates show one object, whatever their cores
+    same_box: float = 0.55  # IoU from which two passes mean one box
+    distinct: float = 0.65  # IoU below which a box is a candidate of its own
+    most_boxes: int = 150
+    resolved: tuple[float, float] = (1.0, 4.0)  # a box's side in patches, from barely seen to fully seen
+    least_weight: float = 0.1  # of a pass that barely sees a box
+
+
+CONFIG = FusionConfig()
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """k boxes. The scores of parents and children have no columns while nothing is known."""
+    """k boxes."""
 
     boxes: Boxes
-    objectness: Scores  # (k,)
-    core: Scores  # (k, 4): x, y and their spreads, of the part of the box that its embedding rests on
-    framing: Scores  # (k,): the cosine with the whole frame's embedding; near 1 in a photo of just this thing
-    votes: Scores  # (k,): the evidence of the nearest child's codebook
-    parents: Level
-    children: Level
+    cores: Scores  # (k, 4): x, y and their spreads, in pixels, of the part of each box that its embedding rests on
+    views: Sequence[View]
 
-    def mixed(self, weights: Scores) -> 'Candidates':
-        """New candidates, each a weighted mean of these; `weights` is (new, k)."""
-        def level(one: Level) -> Level:
-            return Level(weights @ one.likeness, weights @ one.evidence, weights @ one.margin)
-
-        return Candidates(weights @ self.boxes, weights @ self.objectness, weights @ self.core, weights @ self.framing,
-                          weights @ self.votes, level(self.parents), level(self.children))
+    @property
+    def objectness(self) -> Scores:
+        return np.array([view.objectness for view in self.views], np.float32)
 
     def sameness(self) -> Scores:
         """How surely each pair shows one object, (k, k) from 0 to 1.
 
         A part of a thing and a box around its surroundings overlap it little, but rest on the same core.
         """
-        variance = self.core[:, 2:]**2
-        both = variance[:, None] + variance
-        gap = (self.core[:, None, :2] - self.core[:, :2])**2
-        overlap = np.sqrt(2 * self.core[:, None, 2:] * self.core[:, 2:] / both) * np.exp(-gap / (4 * both))
-        return np.maximum(overlap.prod(axis=2), iou(self.boxes, self.boxes) > 0.45)
+        centres, spreads = self.cores[:, :2], self.cores[:, 2:]
+        variance = spreads[:, None]**2 + spreads**2
+        overlap = np.sqrt(2 * spreads[:, None] * spreads / variance) * np.exp(
+            -(centres[:, None] - centres)**2 / (4 * variance))  # the Bhattacharyya coefficient of two Gaussians
+        return np.maximum(overlap.prod(axis=2), iou(self.boxes, self.boxes) > CONFIG.same_object)
 
 
 @dataclass(frozen=True)
-class Look:
-    """One pass of the backbone over a window of the frame."""
+class Pass:
+    """One inference pass over a window of the frame."""
 
     window: Boxes  # (1, 4)
     patches: int
     found: Candidates
 
 
-def examine(features: Features, boxes: Boxes, objectness: Scores, recognizer: Recognizer | None,
-            window: Boxes = WHOLE_IMAGE) -> Candidates:
-    """Score `boxes`, which are fractions of the image that `features` came from: `window` of the frame."""
-    regions = features.regions(np.vstack([boxes, WHOLE_IMAGE]))
-    embeddings, weights = regions.embeddings[:-1], regions.weights[:-1]
-    # A box that holds no descriptor rests on its own middle.
-    middle, empty = (boxes[:, :2] + boxes[:, 2:]) / 2, 1 - weights.sum(axis=1, keepdims=True)
-    centre = weights @ features.centres + empty * middle
-    variance = (weights @ features.centres**2 + empty * middle**2 - centre**2).clip(0) + 1e-4
-    start, size = window[0, :2], window[0, 2:] - window[0, :2]
-    if recognizer is None:
-        nothing = np.zeros((len(boxes), 0), np.float32)
-        parents = children = Level(nothing, nothing, nothing)
-        votes = np.zeros(len(boxes), np.float32)
-    else:
-        parents, children = recognizer.levels(embeddings)
-        votes = recognizer.codebook_evidence(features.descriptors, weights, children.likeness.argmax(axis=1))
-    return Candidates(boxes * np.tile(size, 2) + np.tile(start, 2), objectness * features.wholeness(boxes, weights),
-                      np.hstack([centre * size + start, np.sqrt(variance) * size]),
-                      embeddings @ regions.embeddings[-1] * (size.prod() > 0.99), votes, parents, children)
-
-
 def joined(parts: Sequence[Candidates]) -> Candidates:
-    def levels(each: Sequence[Level]) -> Level:
-        return Level(*(np.vstack([getattr(one, name) for one in each]) for name in ('likeness', 'evidence', 'margin')))
-
-    arrays = (np.concatenate([getattr(part, name) for part in parts])
-              for name in ('boxes', 'objectness', 'core', 'framing', 'votes'))
-    boxes, objectness, core, framing, votes = arrays
-    return Candidates(boxes, objectness, core, framing, votes, levels([part.parents for part in parts]),
-                      levels([part.children for part in parts]))
+    return Candidates(np.vstack([part.boxes for part in parts]), np.vstack([part.cores for part in parts]),
+                      [view for part in parts for view in part.views])
 
 
-def fuse(looks: Sequence[Look]) -> Candidates:
-    """Each box as all the looks that could see it saw it. A look that should have seen it and did not counts too."""
-    every = joined([look.found for look in looks])
-    if len(looks) == 1:
+def resolution_weights(boxes: Boxes, window: Boxes, patches: int) -> NDArray[np.float64]:
+    """From 0 to 1: how well a pass of this many patches over `window` (1, 4) can see each box."""
+    return np.interp(np.sqrt(areas(boxes) / areas(window) * patches), CONFIG.resolved, (CONFIG.least_weight, 1))
+
+
+def fuse_passes(passes: Sequence[Pass]) -> Candidates:
+    """Each box as all the passes saw it. One that should have seen it and did not lowers its objectness."""
+    every = joined([one.found for one in passes])
+    if len(passes) == 1 or not every.views:
         return every
-    seeds = every.boxes[suppress(every.boxes, every.objectness, 0.65, _MOST_FUSED)]
-    rows, columns, chances = np.arange(len(seeds)), [], np.zeros(len(seeds), np.float32)
-    for look in looks:
-        say = np.interp(np.sqrt(areas(seeds) / areas(look.window) * look.patches), _RESOLVED, (0.1, 1))
-        overlap = iou(seeds, look.found.boxes)
+    seeds = every.boxes[suppress(every.boxes, every.objectness, CONFIG.distinct, CONFIG.most_boxes)]
+    rows, columns, chances = np.arange(len(seeds)), [], np.zeros(len(seeds))
+    for one in passes:
+        weight, overlap = resolution_weights(seeds, one.window, one.patches), iou(seeds, one.found.boxes)
+        overlap *= overlap > CONFIG.same_box
         matched = np.zeros_like(overlap)
         if overlap.size:
-            best = (overlap * (overlap > _SAME_BOX) * np.sqrt(look.found.objectness + 1e-6)).argmax(axis=1)
-            matched[rows, best] = say * (overlap[rows, best] > _SAME_BOX)
-        inside = intersections(seeds, look.window)[:, 0] > 0.98 * areas(seeds)
-        chances += say * (inside | matched.any(axis=1))
-        columns.append(matched * (look.found.objectness + 1e-6))
+            best = (overlap * np.sqrt(one.found.objectness + 1e-6)).argmax(axis=1)
+            matched[rows, best] = weight * (overlap[rows, best] > 0)
+        inside = np.isclose(intersections(seeds, one.window)[:, 0], areas(seeds), rtol=0.02)
+        chances += weight * (inside | matched.any(axis=1))
+        columns.append(matched)
     weights = np.hstack(columns)
-    total = np.maximum(weights.sum(axis=1), np.float32(1e-12))
-    fused = every.mixed(weights / total[:, None])
-    # Only a look at the whole frame can tell that it is a photo of one thing.
-    framing = ((weights > 0) * every.framing).max(axis=1, initial=0)
-    return Candidates(fused.boxes, total / np.maximum(chances, 1), fused.core, framing, fused.votes, fused.parents,
-                      fused.children)
+    weights, chances = weights[weights.any(axis=1)], chances[weights.any(axis=1)]  # a box with no area matches nothing
+    views = [replace(fuse(list(compress(every.views, row)), row[row > 0]), objectness=objectness)
+             for row, objectness in zip(weights, (weights @ every.objectness / chances.clip(1)).tolist(), strict=True)]
+    shares = weights * (every.objectness + 1e-6)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return Candidates(shares @ every.boxes, shares @ every.cores, views)

@@ -1,115 +1,132 @@
-"""One frame to its objects, with as much effort as the caller can spare."""
+"""One upright frame to its detections, with as much effort as the caller can spare. Boxes are pixels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, iou, pixel_scale
+from novelty_perception.boxes import Boxes, areas, iou
 from novelty_perception.detection import second_opinion, windows
-from novelty_perception.detection.candidates import Candidates, Look, examine, fuse, joined
-from novelty_perception.detection.verdicts import Verdicts, scaled_threshold, strengths
+from novelty_perception.detection.candidates import Candidates, Pass, fuse_passes, joined
+from novelty_perception.detection.reader import Reader, whole_frame, with_objectness
+from novelty_perception.detection.suppression import detection, select
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.models.contracts import PHOTO_PATCHES, Backend
+from novelty_perception.models.contracts import TextDetector
 from novelty_perception.progress import Progress
-from novelty_perception.recognition.recognizer import Recognizer
+from novelty_perception.recognition.recognizer import Recognizer, label_views
 from novelty_perception.results import Box, Detection
 from novelty_perception.settings import Settings
-from novelty_perception.vectors import Scores
+from novelty_perception.vectors import Scores, Vectors, squash
 
 Effort = Literal['glance', 'tiles', 'careful']
 
-PRESET_PATCHES = {'fast': 360, 'balanced': 640, 'accurate': 640}  # accurate adds a mirrored look
+PRESET_PATCHES = {'fast': 360, 'balanced': 640, 'accurate': 640}  # accurate adds a mirrored pass
 MAX_PROPOSALS = 300
-THRESHOLD = 0.40  # the strength at which under 5 in 1,000 absent categories are reported; see benchmarks/find.py
-_BOXES = 50
-_TILE_PATCHES = 560
-_MIRRORED_PATCHES = 900
-_CLOSER_LOOKS = 5
-_VOUCHED_FOR = 0.6  # the objectness granted to another detector's box
 
 
+@dataclass(frozen=True)
+class DetectorConfig:
+    boxes: int = 50  # examined in each pass
+    hints: int = 150  # boxes of the first pass that steer the windows
+    mirrored_patches: int = 900
+    windows: int = 5  # for the effort `tiles`, and one more for each part of a large frame
+    careful_windows: int = 8
+    vouched_for: float = 0.6  # the objectness granted to another detector's box
+
+
+CONFIG = DetectorConfig()
+
+
+@dataclass(frozen=True)
 class Detector:
-    def __init__(self, backend: Backend, recognizer: Recognizer | None, settings: Settings, threads: int) -> None:
-        self._backend, self._recognizer, self._settings, self._threads = backend, recognizer, settings, threads
-        self._patches = PRESET_PATCHES[settings.preset]
+    reader: Reader
+    recognizer: Recognizer | None
+    settings: Settings
+    text_detector: TextDetector | None = None  # asked in a careful look
 
-    def detect(self, image: NDArray[np.uint8], effort: Effort, progress: Progress) -> Verdicts:
-        features = self._backend.describe(image, self._patches, self._threads)
-        found = examine(features, *features.propose(_BOXES), self._recognizer)
-        if not self._settings.reject_background:  # a kind of place is the whole frame
-            sure = np.ones(1, np.float32)
-            found = joined([replace(examine(features, WHOLE_IMAGE, sure, self._recognizer), objectness=sure), found])
-        looks = [Look(WHOLE_IMAGE, self._patches, found)]
-        asks_peer = effort == 'careful' and self._settings.second_opinion and self._recognizer
-        peer = second_opinion.load_peer() if asks_peer else None
-        closer = effort == 'careful' and peer is None  # the peer takes the time that these looks would
-        if closer or self._settings.preset == 'accurate':
-            looks.append(self._mirrored_look(image))
-        if effort != 'glance':
-            looks += self._looks(image, windows.tiles(*_size(image), _TILE_PATCHES), _TILE_PATCHES, progress)
-        if closer:
-            looks += self._closer_looks(image, fuse(looks), progress)
-        found = fuse(looks)
-        if peer and self._recognizer:
-            boxes, scores = peer(image, [member.name for member in self._recognizer.members], self._threads)
-            return self._verdicts(image, *second_opinion.combine(found, boxes, scores, features, self._recognizer))
-        return self._verdicts(image, found, strengths(found))
+    def detect(self, image: NDArray[np.uint8], effort: Effort, progress: Progress, *,
+               candidates: bool = False) -> list[Detection]:
+        found, text_scores = self.candidates(image, effort, progress)
+        return select(found, self.recognizer, text_scores, candidates=candidates)
 
-    def classify_boxes(self, image: NDArray[np.uint8], proposals: Sequence[Box]) -> list[Detection]:
-        """A verdict for each box of another detector, given in pixels."""
-        if len(proposals) > MAX_PROPOSALS:
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
-                               f'{len(proposals)} proposals are past the limit of {MAX_PROPOSALS} for one frame.')
-        if not len(proposals):
-            return []
-        pixels = np.array(proposals, np.float32)
-        if pixels.shape[1:] != (4,) or not np.isfinite(pixels).all() or (pixels[:, 2:] < pixels[:, :2]).any():
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'A proposal must be four finite numbers x0, y0, x1, y1.')
-        boxes = (pixels / pixel_scale(image.shape).astype(np.float32)).clip(0, 1)
-        features = self._backend.describe(image, self._patches, self._threads)
-        own, objectness = features.propose(_BOXES)
-        found = examine(features, boxes, (iou(boxes, own) * objectness).max(axis=1, initial=0), self._recognizer)
-        objectness = found.objectness
-        found = replace(found, objectness=objectness.clip(_VOUCHED_FOR) * (areas(boxes) > 0))
-        detections = self._verdicts(image, found, strengths(found)).of_every_box()
-        return [replace(one, box=tuple(box), objectness=thing)
-                for one, box, thing in zip(detections, pixels.tolist(), objectness.tolist(), strict=True)]
+    def candidates(self, image: NDArray[np.uint8], effort: Effort,
+                   progress: Progress) -> tuple[Candidates, Scores | None]:
+        """All boxes with their views, and the text detector's scores (boxes, categories) if it was asked."""
+        frame, patches = whole_frame(image), PRESET_PATCHES[self.settings.preset]
+        with self.reader.read(image, patches) as reading:
+            first, frame_embedding, _ = reading.examine(*reading.propose(CONFIG.boxes))
+            photo = None if self.settings.reject_background else reading.as_photo()
+            hints = reading.propose(CONFIG.hints) if effort != 'glance' else None
+        parts = windows.cover(frame, patches, for_small_things=effort != 'glance')
+        passes = [Pass(frame, patches, first), *self._passes(image, parts, patches, progress, frame_embedding)]
+        if effort == 'careful' or self.settings.preset == 'accurate':
+            passes.append(self._mirrored_pass(image))
+        if hints:
+            most = (CONFIG.careful_windows if effort == 'careful' else CONFIG.windows) + len(parts)
+            places = self._windows(passes, hints, most)
+            passes += self._passes(image, places, windows.CONFIG.patches, progress, frame_embedding)
+        found = fuse_passes(passes)
+        if photo:  # a kind of place is the whole frame
+            middle = frame[:, 2:] / 2
+            found = joined([Candidates(frame, np.hstack([middle, middle / 2]), [photo]), found])
+        if not (effort == 'careful' and self.text_detector and self.recognizer):
+            return found, None
+        with self.reader.lock:
+            boxes, scores = self.text_detector(image, [member.name for member in self.recognizer.members],
+                                               self.reader.threads)
+            return second_opinion.combine(found, reading.to_pixels(boxes), scores, reading)
 
-    def _closer_looks(self, image: NDArray[np.uint8], found: Candidates, progress: Progress) -> list[Look]:
-        promise = strengths(found).max(axis=1, initial=0) + 0.01 * found.objectness
-        width, height = _size(image)
-        places = windows.closer_looks(found.boxes, promise, width / height, _CLOSER_LOOKS)
-        return self._looks(image, places, PHOTO_PATCHES, progress)
+    def classify_boxes(self, image: NDArray[np.uint8], boxes: Boxes) -> list[Detection]:
+        """A detection for each box of another detector, in order."""
+        inside = boxes.clip(0, np.tile(image.shape[1::-1], 2)).astype(np.float32)
+        with self.reader.read(image, PRESET_PATCHES[self.settings.preset]) as reading:
+            own, objectness = reading.propose(CONFIG.boxes)
+            found = reading.examine(inside, (iou(inside, own) * objectness).max(axis=1, initial=0))[0]
+        views = with_objectness(found, found.objectness.clip(CONFIG.vouched_for) * (areas(inside) > 0)).views
+        return [replace(detection(label, box, view), objectness=seen.objectness)
+                for label, box, view, seen in zip(label_views(self.recognizer, views), boxes, views, found.views,
+                                                  strict=True)]
 
-    def _looks(self, image: NDArray[np.uint8], places: Boxes, patches: int, progress: Progress) -> list[Look]:
-        looks, size = [], pixel_scale(image.shape)
+    def _windows(self, passes: Sequence[Pass], hints: tuple[Boxes, Scores], most: int) -> Boxes:
+        """A box promises its objectness, and more the nearer it comes to some category."""
+        seen = joined([one.found for one in passes])
+        promise = seen.objectness
+        if self.recognizer and seen.views:
+            logits = self.recognizer.decide(self.recognizer.evidence(seen.views)).category_logits
+            promise = promise + squash(logits.max(axis=1) / 2)
+        patch_side = min(float(np.sqrt(areas(one.window)[0] / one.patches)) for one in passes if one.patches)
+        return windows.promising(passes[0].window, patch_side, np.vstack([seen.boxes, hints[0]]),
+                                 np.r_[promise, hints[1]]**2, most)
+
+    def _passes(self, image: NDArray[np.uint8], places: Boxes, patches: int, progress: Progress,
+                frame_embedding: Vectors | None = None) -> list[Pass]:
+        passes = []
         for done, place in enumerate(places):
             progress.step('looking closer', done, len(places))
-            corners = np.r_[np.floor(place * size)[:2], np.ceil(place * size)[2:]].clip(0, size).astype(int)
-            x0, y0, x1, y1 = corners
-            window = (corners / size)[None].astype(np.float32)
-            features = self._backend.describe(image[y0:y1, x0:x1], patches, self._threads)
-            boxes, objectness = features.propose(_BOXES)
-            whole = windows.uncut(boxes, window)
-            looks.append(Look(window, patches,
-                              examine(features, boxes[whole], objectness[whole], self._recognizer, window)))
-        return looks
+            with self.reader.read(image, patches, place[None]) as reading:
+                boxes, objectness = reading.propose(CONFIG.boxes)
+                whole = windows.uncut(boxes, reading.window, whole_frame(image))
+                found = reading.examine(boxes[whole], objectness[whole], frame_embedding)[0]
+            passes.append(Pass(reading.window, patches, found))
+        return passes
 
-    def _mirrored_look(self, image: NDArray[np.uint8]) -> Look:
+    def _mirrored_pass(self, image: NDArray[np.uint8]) -> Pass:
         """At another scale and handedness, the backbone makes other mistakes."""
-        features = self._backend.describe(np.ascontiguousarray(image[:, ::-1]), _MIRRORED_PATCHES, self._threads)
-        found = examine(features, *features.propose(_BOXES), self._recognizer)
-        boxes = np.abs(np.array([1, 0, 1, 0], np.float32) - found.boxes[:, [2, 1, 0, 3]])
-        core = np.hstack([1 - found.core[:, :1], found.core[:, 1:]])
-        return Look(WHOLE_IMAGE, _MIRRORED_PATCHES, replace(found, boxes=boxes, core=core))
-
-    def _verdicts(self, image: NDArray[np.uint8], found: Candidates, strength: Scores) -> Verdicts:
-        threshold = scaled_threshold(THRESHOLD, self._settings.sensitivity)
-        return Verdicts(found, strength, threshold, self._recognizer, _size(image))
+        with self.reader.read(np.ascontiguousarray(image[:, ::-1]), CONFIG.mirrored_patches) as reading:
+            found = reading.examine(*reading.propose(CONFIG.boxes))[0]
+        width = np.float32(image.shape[1])
+        boxes = np.abs(width * np.array([1, 0, 1, 0], np.float32) - found.boxes[:, [2, 1, 0, 3]])
+        cores = np.hstack([width - found.cores[:, :1], found.cores[:, 1:]])
+        return Pass(reading.window, CONFIG.mirrored_patches, Candidates(boxes, cores, found.views))
 
 
-def _size(image: NDArray[np.uint8]) -> tuple[int, int]:
-    return image.shape[1], image.shape[0]
+def checked_proposals(proposals: Sequence[Box]) -> Boxes:
+    if len(proposals) > MAX_PROPOSALS:
+        raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                           f'{len(proposals)} proposals are past the limit of {MAX_PROPOSALS} for one frame.')
+    boxes = np.array(proposals if len(proposals) else np.zeros((0, 4)), np.float32)
+    if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all() or (boxes[:, 2:] < boxes[:, :2]).any():
+        raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'A proposal must be four finite numbers x0, y0, x1, y1.')
+    return boxes

@@ -1,18 +1,16 @@
-"""The things of one map, in SQLite. Nodes that open the same map share it. docs/memory.md has the format."""
+"""The instances of one map, in SQLite. Nodes that open the same map share it. docs/memory.md has the format."""
 
 import json
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.memory.things import Thing, View
-from novelty_perception.space.observation import Extent
+from novelty_perception.memory import records
+from novelty_perception.memory.instances import Instance, StoredView
+from novelty_perception.views import View
 
 FORMAT = 1
 _SCHEMA = f"""
@@ -28,18 +26,20 @@ CREATE INDEX IF NOT EXISTS views_of_a_thing ON views (thing);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_PLAIN_FIELDS = ('certainty', 'sightings', 'looks', 'misses', 'last_stamp', 'last_time', 'given_name', 'denied_names')
+_VIEW_COLUMNS = 'id, state, embedding, descriptors, picture NOT NULL'
 _UNREADABLE = (sqlite3.Error, OSError, ValueError, KeyError, TypeError)
 
 
 class Database:
-    """`things` mirrors the rows. If the file fails, the memory goes on in RAM, and `problem` says so.
+    """`instances` mirrors the rows. If the file fails, the memory goes on in RAM, and `problem` says so.
 
     With no `path` it is in RAM from the start. The caller keeps threads apart.
     """
 
     def __init__(self, path: Path | None, map_key: Sequence[str]) -> None:
-        self.things: dict[int, Thing] = {}
+        self.instances: dict[int, Instance] = {}
+        self._changed: set[int] = set()
+        self._unsaved: set[int] = set()
         self.problem = ''
         self._path, self._map = path, json.dumps(list(map_key))
         self._revisions: dict[int, int] = {}
@@ -57,7 +57,8 @@ class Database:
 
     @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[None]:
-        """Brings `things` up to date first. If the block fails, they are as before it."""
+        """Brings `instances` up to date first. If the block fails, they are as before it."""
+        changes = self._connection.total_changes
         try:
             self._connection.execute('BEGIN IMMEDIATE' if writes else 'BEGIN')
             self._catch_up()
@@ -66,7 +67,7 @@ class Database:
         except BaseException as error:
             with suppress(sqlite3.Error):
                 self._connection.rollback()
-            if writes:
+            if writes or changes != self._connection.total_changes:
                 self._revisions, self._data_version = {}, None
             if not isinstance(error, sqlite3.Error):
                 raise
@@ -75,47 +76,100 @@ class Database:
             self._leave_file(error, keep_rows=True)
             raise NoveltyError(ErrorCode.STORE_FAILED, self.problem) from error
 
-    def save(self, thing: Thing) -> None:
-        run = self._connection.execute
-        state = {name: getattr(thing, name) for name in _PLAIN_FIELDS} | {
-            'extent': thing.extent and [thing.extent.centre.tolist(), thing.extent.size.tolist()]}
-        if not thing.id:
-            thing.id = run("INSERT INTO things (map, revision, state) VALUES (?, 0, '')", (self._map,)).lastrowid or 0
-        self.things[thing.id], self._revisions[thing.id] = thing, self._revisions.get(thing.id, 0) + 1
-        run('UPDATE things SET revision = ?, state = ? WHERE id = ?',
-            (self._revisions[thing.id], json.dumps(state), thing.id))
-        for view in thing.views:
-            if not view.id:
-                view.id = run('INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?)', (
-                    thing.id, _view_state(view), time.time(), view.embedding.astype('<f2').tobytes(),
-                    view.descriptors.tobytes(), view.new_picture or None)).lastrowid or 0
-                view.new_picture = b''
-        run('DELETE FROM views WHERE thing = ? AND id NOT IN (SELECT value FROM json_each(?))',
-            (thing.id, json.dumps([view.id for view in thing.views])))
+    def take_changed(self) -> set[int]:
+        """The ids of those that were added, changed or deleted since the last call, here or by another process."""
+        changed, self._changed = self._changed, set()
+        return changed
+
+    def touch(self, instance: Instance) -> None:
+        """Note a change that may wait for `flush`, so that a parked robot does not write on every frame."""
+        self._changed.add(instance.id)
+        self._unsaved.add(instance.id)
+
+    def set_known_as(self, instance: Instance, key: str) -> None:
+        if key != instance.known_as:
+            instance.known_as = key
+            self._unsaved.add(instance.id)
+
+    def flush(self) -> None:
+        for id in self._unsaved & self.instances.keys():
+            self._write(self.instances[id])
+        self._unsaved.clear()
+
+    def save(self, instance: Instance) -> None:
+        """A new instance gets its id."""
+        if not instance.id:
+            instance.id = self._connection.execute(
+                "INSERT INTO things (map, revision, state) VALUES (?, 0, '')", (self._map,)).lastrowid or 0
+        self._write(instance)
+        self._changed.add(instance.id)
 
     def delete(self, ids: Collection[int]) -> None:
         self._connection.executemany('DELETE FROM things WHERE id = ?', [(id,) for id in ids])
         for id in ids:
-            del self.things[id], self._revisions[id]
+            del self.instances[id], self._revisions[id]
+        self._changed.update(ids)
 
-    def pictures(self, views: Sequence[View]) -> list[bytes]:
-        """The JPEGs of those that have one, in order."""
-        found = dict(self._connection.execute(
-            'SELECT id, picture FROM views WHERE picture NOT NULL AND id IN (SELECT value FROM json_each(?))',
-            (json.dumps([view.id for view in views]),)))
-        return [found[view.id] for view in views if view.id in found]
+    def pictures(self, views: Sequence[StoredView], most: int | None = None) -> list[bytes]:
+        """The JPEGs of the first `most` that have one."""
+        rows = (self._connection.execute('SELECT picture FROM views WHERE id = ?', (view.id,)).fetchone()
+                for view in [view for view in views if view.has_picture][:most])
+        return [row[0] for row in rows if row and row[0]]
 
-    def expire_pictures(self, named: Collection[int], before: float) -> None:
-        """On every map, erase the pictures of unnamed things that were taken before this time."""
-        self._connection.execute(
-            'UPDATE things SET named = NOT named WHERE map = ? AND named != (id IN (SELECT value FROM json_each(?)))',
-            (self._map, json.dumps(list(named))))
+    def expire_pictures(self, before: float) -> None:
+        """On every map, erase the pictures taken before this time, but for instances that keep theirs."""
+        run = self._connection.execute
+        run('CREATE INDEX IF NOT EXISTS pictures ON views (thing, taken) WHERE picture NOT NULL')
         expired = 'picture NOT NULL AND taken < ? AND thing IN (SELECT id FROM things WHERE NOT named)'
-        self._connection.execute(
-            f'UPDATE things SET revision = revision + 1 WHERE id IN (SELECT thing FROM views WHERE {expired})',
-            (before,))
-        self._connection.execute(f'UPDATE views SET picture = NULL WHERE {expired}', (before,))
+        if run(f'UPDATE things SET revision = revision + 1 WHERE id IN (SELECT thing FROM views WHERE {expired})',
+               (before,)).rowcount:
+            run(f'UPDATE views SET picture = NULL WHERE {expired}', (before,))
+            self._data_version = None
+            self._catch_up()
+
+    def other_models(self) -> list[str]:
+        """The ids of the other feature models under which this map has instances."""
+        own = json.loads(self._map)
+        keys = [json.loads(text) for text, in self._connection.execute('SELECT DISTINCT map FROM things')]
+        return [key[-1] for key in keys if key[:-1] == own[:-1] and key != own]
+
+    def views_under(self, model_id: str) -> list[StoredView]:
+        """This map's views that another model made."""
+        return [records.view_from_row(*row)[0] for row in self._connection.execute(
+            f'SELECT {_VIEW_COLUMNS} FROM views WHERE thing IN (SELECT id FROM things WHERE map = ?)',
+            (self._map_under(model_id),))]
+
+    def adopt(self, model_id: str, views: Mapping[StoredView, View]) -> None:
+        """Take over another model's instances on this map, given what each of its views now is."""
+        run = self._connection.execute
+        for stored, view in views.items():
+            run("UPDATE views SET embedding = ?, descriptors = ?, state = json_set(state, '$.descriptors', json(?)) "
+                'WHERE id = ?', (*records.view_blobs(view), json.dumps(view.descriptors.shape), stored.id))
+        run('UPDATE things SET map = ?, revision = revision + 1 WHERE map = ?', (self._map, self._map_under(model_id)))
         self._data_version = None
+        self._catch_up()
+
+    def _map_under(self, model_id: str) -> str:
+        return json.dumps([*json.loads(self._map)[:-1], model_id])
+
+    def _write(self, instance: Instance) -> None:
+        run = self._connection.execute
+        self.instances[instance.id], self._revisions[instance.id] = instance, self._revisions.get(instance.id, 0) + 1
+        self._unsaved.discard(instance.id)
+        run('UPDATE things SET revision = ?, state = ?, named = ? WHERE id = ?',
+            (self._revisions[instance.id], records.instance_state(instance), instance.keeps_pictures, instance.id))
+        views = [*instance.views.each, *filter(None, [instance.steady_view])]
+        for view in (view for view in views if not view.is_saved):
+            state = records.view_state(view, is_steady=view is instance.steady_view)
+            if view.id:
+                run('UPDATE views SET thing = ?, state = ? WHERE id = ?', (instance.id, state, view.id))
+            else:
+                view.id = run('INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?)', (
+                    instance.id, state, time.time(), *records.view_blobs(view.view), view.new_picture or None,
+                )).lastrowid or 0
+            view.new_picture, view.is_saved = b'', True
+        run('DELETE FROM views WHERE thing = ? AND id NOT IN (SELECT value FROM json_each(?))',
+            (instance.id, json.dumps([view.id for view in views])))
 
     def _catch_up(self) -> None:
         run = self._connection.execute
@@ -123,20 +177,19 @@ class Database:
         if version == self._data_version:
             return
         revisions = dict(run('SELECT id, revision FROM things WHERE map = ?', (self._map,)))
-        things = {id: self.things[id] if self._revisions.get(id) == revision else self._load(id)
-                  for id, revision in revisions.items()}
-        self.things.clear()
-        self.things.update(things)
+        loaded = {id: self._load(id) for id, _ in revisions.items() - self._revisions.items()}
+        deleted = self.instances.keys() - revisions.keys()
+        for id in deleted:
+            del self.instances[id]
+        self.instances.update(loaded)
+        self._changed |= deleted | loaded.keys()
         self._revisions, self._data_version = revisions, version
 
-    def _load(self, id: int) -> Thing:
+    def _load(self, id: int) -> Instance:
         run = self._connection.execute
-        state = json.loads(run('SELECT state FROM things WHERE id = ?', (id,)).fetchone()[0])
-        views = [_stored_view(*row) for row in run(
-            'SELECT id, state, embedding, descriptors, picture NOT NULL FROM views WHERE thing = ? ORDER BY id', (id,))]
-        return Thing(tuple(sorted(views, key=lambda view: -view.quality)),
-                     state['extent'] and Extent(*map(np.array, state['extent'])), id=id,
-                     **{name: state[name] for name in _PLAIN_FIELDS})
+        state, named = run('SELECT state, named FROM things WHERE id = ?', (id,)).fetchone()
+        views = run(f'SELECT {_VIEW_COLUMNS} FROM views WHERE thing = ? ORDER BY id', (id,))
+        return records.instance_from_row(id, state, named, [records.view_from_row(*row) for row in views])
 
     def _leave_file(self, error: Exception, *, keep_rows: bool) -> None:
         self.problem = (f'The memory file {self._path} cannot be used ({error}). It is left as it is, and what is '
@@ -146,7 +199,8 @@ class Database:
             if keep_rows:
                 file.backup(self._connection)
         file.close()
-        self.things.clear()
+        self._changed |= self.instances.keys()
+        self.instances.clear()
         self._revisions, self._data_version = {}, None
 
 
@@ -163,20 +217,3 @@ def _connect(path: Path | None) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
-
-
-def _view_state(view: View) -> str:
-    def listed(array: Any) -> Any:
-        return None if array is None else array.tolist()
-
-    return json.dumps({'pixels': view.pixels, 'objectness': view.objectness, 'cut': view.cut,
-                       'camera': listed(view.camera), 'base_pose': listed(view.base_pose),
-                       'descriptors': view.descriptors.shape})
-
-
-def _stored_view(id: int, text: str, embedding: bytes, descriptors: bytes, has_picture: int) -> View:
-    state = json.loads(text)
-    camera, base_pose = (None if state[name] is None else np.array(state[name]) for name in ('camera', 'base_pose'))
-    return View(np.frombuffer(embedding, '<f2').astype(np.float32),
-                np.frombuffer(descriptors, np.int8).reshape(state['descriptors']), state['pixels'], state['objectness'],
-                state['cut'], camera, base_pose, bool(has_picture), id)

@@ -3,35 +3,44 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import islice
 from threading import Lock, RLock
 
 import numpy as np
 
 from novelty_perception.api import Perception
-from novelty_perception.detection.close_up import CloseUp
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.files import decode_image
 from novelty_perception.memory import answers
-from novelty_perception.memory.answers import Instance, Unfamiliar
-from novelty_perception.memory.corrections import Followed, corrected, followed_tracks
+from novelty_perception.memory.answers import Answer, Unfamiliar
+from novelty_perception.memory.corrections import Correction, corrected
 from novelty_perception.memory.database import Database
-from novelty_perception.memory.judging import Judge, Judgement
-from novelty_perception.memory.retention import dispensable
-from novelty_perception.memory.survey import Survey
-from novelty_perception.memory.things import Likeness, Thing, View
+from novelty_perception.memory.instance_map import InstanceMap
+from novelty_perception.memory.instances import Instance
+from novelty_perception.memory.labelling import Labeller, picture_digest
+from novelty_perception.memory.mapping import FrameMapper
+from novelty_perception.memory.migration import migrate
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
 from novelty_perception.results import Detection, Lesson
 from novelty_perception.space.observation import Observation
+from novelty_perception.space.upright import Upright
 from novelty_perception.store.rejections import Rejections
 from novelty_perception.threads import serial_libraries
+from novelty_perception.views import Similarity
 
 FILE_NAME = 'memory/things.sqlite3'  # in a folder of its own, or each write would make the store rescan
-LOOKS_PER_FRAME = 4
-MOST_UNFAMILIAR = 50
-_MOST_VIEWS_TAUGHT = 24
-_UPKEEP_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class MemoryConfig:
+    crops_per_frame: int = 4
+    most_views_taught: int = 24
+    upkeep: float = 30.0  # seconds
+
+
+CONFIG = MemoryConfig()
 
 
 class Memory:
@@ -42,10 +51,10 @@ class Memory:
 
     def __init__(self, perception: Perception) -> None:
         self._perception = perception
-        self._likeness = Likeness(perception.kinship())
-        self._rejections = Rejections(perception.store.folder, perception.model_id())
-        self._judge = Judge(None, {}, self._likeness)
+        self._similarity = Similarity(perception.backend().kinship)
+        self._rejections = Rejections(perception.store.folder, perception.backend().model_id)
         self._lock, self._observing = RLock(), Lock()
+        self._upright = Upright()
         self._next_upkeep = 0.0
         self._open()
 
@@ -57,157 +66,185 @@ class Memory:
 
     def close(self) -> None:
         with self._lock:
-            self._database.close()
+            self._map.database.close()
 
     @serial_libraries()
     def observe(self, observation: Observation, detections: Sequence[Detection] | None = None, *,
-                looks: int = LOOKS_PER_FRAME) -> int:
-        """Take in a frame, with its `detections` if they are at hand. Returns how many closer looks that took."""
-        if detections is None:
-            detections = self._perception.detect(observation.image)
+                crops: int = CONFIG.crops_per_frame, turns: int | None = None) -> int:
+        """Take in a frame, with its `detections` if they are at hand. Returns how many closer looks that took.
+
+        `turns` is as in `Perception.detect`; by default it follows from the camera's pose.
+        """
         with self._observing:
-            with self._state(writes=False) as judgements:
-                survey, named = self._survey, {id for id, judgement in judgements.items() if judgement.category}
-                plan = survey.plan(observation, detections, self._database.things, named, looks)
-            new = [look for look in plan.looks if look.is_new]
-            for look in new:  # the slow part, during which questions are answered
-                look.close_up = self._perception.look_closer(observation.image, look.target.box)
-            with self._state() as judgements:
-                if survey is self._survey:  # or else the map changed, or the memory was cleared
-                    things, most = self._database.things, self._perception.settings.memory.max_things
-                    survey.apply(plan, observation, things, self._database.save, self._may_keep)
-                    self._database.delete(dispensable(things, judgements, most))
+            turns = self._upright.turns(observation.camera_pose) if turns is None else turns
+            if detections is None:
+                detections = self._perception.detect(observation.image, turns=turns)
+            with self._state(writes=False):
+                mapper = self._mapper
+                plan = mapper.plan(observation, detections, crops)
+            for target in plan.wanted:  # the slow part, during which questions are answered
+                seen = target.detection.view if target.detection else None
+                plan.crops[target] = self._perception.read_crop(observation.image, target.box, seen, turns)
+            with self._state() as instance_map:
+                if mapper is self._mapper:  # or else the map changed, or the memory was cleared
+                    mapper.apply(plan, observation)
+                    instance_map.refresh()
+                    instance_map.prune(self._perception.settings.memory.max_things)
         self.keep_up()
-        return len(new)
+        return len(plan.wanted)
 
     def keep_up(self) -> None:
         """Erase expired pictures, and save when things were last seen. Call it now and then if no frames come."""
-        if time.monotonic() >= self._next_upkeep:
-            with self._state() as judgements:
-                self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
-                for id in self._survey.seen_now().keys() & self._database.things.keys():
-                    self._database.save(self._database.things[id])
-                self._database.expire_pictures([id for id, judgement in judgements.items() if judgement.category],
-                                               time.time() - 3600 * self._perception.settings.memory.picture_hours)
+        if time.monotonic() < self._next_upkeep:
+            return
+        with self._state() as instance_map:
+            self._next_upkeep = time.monotonic() + CONFIG.upkeep
+            # The pictures of what was Known stay for as long as a forget of its category can be undone.
+            kept = instance_map.labeller.members.keys() | self._perception.store.restorable()
+            for instance in instance_map.instances.values():
+                if instance.keeps_pictures != (instance.known_as in kept):
+                    instance.keeps_pictures = not instance.keeps_pictures
+                    instance_map.database.touch(instance)
+            instance_map.database.flush()
+            instance_map.database.expire_pictures(time.time() - 3600 * self._perception.settings.memory.picture_hours)
 
-    def where(self, name: str) -> list[Instance]:
+    def where(self, name: str) -> list[Answer]:
         """The confirmed objects of this category, or of this parent's children. Those seen now come first."""
         wanted = self._perception.meant_by(name)
-        return [instance for instance in self.instances(wanted) if instance.extent or instance.seen_now]
+        return [answer for answer in self.instances(wanted) if answer.extent or answer.seen_now]
 
-    def instances(self, categories: Sequence[str] | None = None, *, pictures: bool = True) -> list[Instance]:
-        """Those of these exact category names, or of all."""
-        with self._state(writes=False) as judgements:
-            things = [thing for id, thing in self._database.things.items()
-                      if categories is None or judgements[id].category in categories]
-            read_pictures = self._database.pictures if pictures else lambda _: []
-            found = [answers.instance(group, judgements, self._survey.seen_now(), read_pictures)
-                     for group in answers.objects(things, judgements)]
-        return sorted(found, key=lambda one: (one.extent is None, not one.seen_now, -one.score))
+    def instances(self, categories: Sequence[str] | None = None, *, pictures: bool = True) -> list[Answer]:
+        """Those of these exact category names, or of all. The first 100 have their pictures."""
+        with self._state(writes=False) as instance_map:
+            by_id: dict[int, Answer] = {}
+            for category in list(instance_map.answers) if categories is None else categories:
+                by_id |= instance_map.answers[category]
+            for id, in_view in self._mapper.in_view.items():
+                if id in by_id:
+                    by_id[id] = replace(by_id[id], seen_now=True, direction=in_view.direction)
+            found = sorted(by_id.values(), key=lambda one: 4 * (one.extent is None) - 2 * one.seen_now - one.score)
+            for rank, one in enumerate(found[:answers.CONFIG.pictures * pictures]):
+                for picture in instance_map.database.pictures(instance_map.instances[one.id].views.each, most=1):
+                    found[rank] = replace(one, picture=picture)
+        return found
 
     def unfamiliar(self) -> list[Unfamiliar]:
         """Recurring things that no category accepts, the most often seen first."""
-        with self._state(writes=False) as judgements:
-            groups = answers.look_alikes(self._database.things.values(), judgements, self._likeness)
-            found = (answers.unfamiliar(group, judgements, self._database.pictures) for group in groups)
-            return list(islice(filter(None, found), MOST_UNFAMILIAR))
+        with self._state(writes=False) as instance_map:
+            found = (answers.unfamiliar(group, instance_map.labels[group[0].id], instance_map.database.pictures)
+                     for group in self._look_alikes())
+            return list(islice(filter(None, found), answers.CONFIG.most_unfamiliar))
 
     def name_object(self, id: int, name: str, *, parent: str | None = None, progress: Progress | None = None,
                     share_threads: bool = False) -> Lesson:
         """Learn `name` from this object's views, or add them to the category if it exists."""
-        with self._state(writes=False) as judgements:
-            group = self._group_of(id, judgements)
-            views = sorted((view for thing in group for view in thing.views), key=lambda view: -view.quality)
-            pictures = self._database.pictures(views)[:_MOST_VIEWS_TAUGHT]
+        with self._state(writes=False) as instance_map:
+            group = self._group_of(id)
+            views = sorted((view for instance in group for view in instance.views.each), key=lambda view: -view.quality)
+            pictures = instance_map.database.pictures(views, CONFIG.most_views_taught)
         if not pictures:
             raise NoveltyError(ErrorCode.TOO_FEW_IMAGES, f'No picture of object {id} is kept, because they expired or '
                                'may have shown a person; let the camera see it again.')
         lesson = self._perception.learn(name, list(map(decode_image, pictures)), parent=parent, mode='add',
                                         one_thing=True, progress=progress, share_threads=share_threads)
-        key = name_key(lesson.category.name)
-        self._rejections.withdraw(key, np.array([view.embedding for view in views]), self._likeness.same)
-        with self._state():
-            for thing in self._still_there(group):
-                thing.given_name, thing.denied_names = key, [each for each in thing.denied_names if each != key]
-                self._database.save(thing)
+        category = lesson.category
+        stored = zip(category.examples, self._perception.store.pictures(category.name), strict=False)
+        from_camera = [picture_digest(jpeg) for example, jpeg in stored if example.origin == 'camera']
+        with self._state() as instance_map:
+            for key in instance_map.labeller.keys_of(category.name):
+                self._rejections.withdraw(key, np.array([one.view.direction for one in views]), self._similarity.same)
+            for instance in filter(None, (instance_map.find(one.id) for one in group)):
+                instance.given_name, instance.given_with = name_key(category.name), ''.join(from_camera[-1:])
+                instance_map.database.save(instance)
         return lesson
 
     def reject(self, id: int, name: str | None = None) -> str:
         """This object is not `name`, or not what it is called now. Returns that category's name."""
-        with self._state() as judgements:
-            group = self._group_of(id, judgements)
-            category = self._perception.store.get(name).name if name else judgements[id].category
+        with self._state() as instance_map:
+            group = self._group_of(id)
+            category = self._perception.store.get(name).name if name else instance_map.labels[group[0].id].category
             if category is None:
                 raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Object {id} has no category; say what it is not.')
-            key = name_key(category)
-            self._rejections.add(key, np.vstack([thing.embeddings() for thing in group]))
-            for thing in group:
-                thing.given_name = '' if thing.given_name == key else thing.given_name
-                thing.denied_names = sorted({*thing.denied_names, key})
-                self._database.save(thing)
+            self._rejections.add(name_key(category), np.vstack([instance.views.directions for instance in group]))
+            for instance in group:
+                if instance.given_name in instance_map.labeller.keys_of(category):
+                    instance.given_name = instance.given_with = ''
+                instance.denied_names = sorted({*instance.denied_names, name_key(category)})
+                instance_map.database.save(instance)
         return category
 
-    def corrected(self, detections: Sequence[Detection]) -> list[Detection]:
-        """A Stream's `detections`, with rejections and the verdicts of closer looks applied. It never waits."""
-        followed, judge = self._followed
-        current = judge.recognizer is self._perception.recognizer(wait=False) and bool(self._survey.seen_now())
-        return corrected(detections, followed, judge, confirming=current)
+    def corrected(self, detections: Sequence[Detection], *, keep_order: bool = False) -> list[Detection]:
+        """A Stream's `detections`, with rejections and the instances' verdicts applied. It never waits."""
+        corrections, labeller = self._corrections
+        current = labeller.recognizer is self._perception.recognizer(wait=False) and bool(self._mapper.in_view)
+        return corrected(detections, corrections, labeller, current=current, keep_order=keep_order)
 
     def clear(self, *, rejections: bool = False) -> int:
         """Forget all that was seen on this map, and return how many things that was."""
-        with self._state():
+        with self._state() as instance_map:
             if rejections:
                 self._rejections.clear()
-            ids = list(self._database.things)
-            self._database.delete(ids)
-            self._survey = Survey(self._likeness)
+            ids = list(instance_map.instances)
+            instance_map.database.delete(ids)
+            instance_map.evicted, self._mapper = 0, FrameMapper(instance_map)
         return len(ids)
 
     def problems(self) -> tuple[str, ...]:
-        """A sentence for each file that cannot be used."""
-        return tuple(filter(None, (self._database.problem, self._rejections.problem)))
+        """A sentence for each file that cannot be used, and one if the memory is full."""
+        most, evicted = self._perception.settings.memory.max_things, self._map.evicted
+        full = (f'The memory is full, at memory.max_things = {most}; {evicted} of the things longest unseen have made '
+                'room for new ones.') * bool(evicted and len(self) >= 0.9 * most)
+        return tuple(filter(None, (self._map.database.problem, self._rejections.problem, *self._left_behind, full)))
 
     def __len__(self) -> int:
-        return len(self._database.things)
+        return len(self._map.instances)
 
-    def _map_key(self) -> tuple[str, ...]:
+    def _wanted_map(self) -> tuple[str, ...]:
         settings = self._perception.settings
-        return settings.map_id, settings.map_frame, self._perception.model_id()
+        return settings.map_id, settings.map_frame, self._perception.backend().model_id
 
     def _open(self) -> None:
-        self._map = self._map_key()
-        self._database = Database(self._perception.store.folder / FILE_NAME if self._map[0] else None, self._map)
-        self._survey = Survey(self._likeness)
-        self._followed: tuple[dict[int, Followed], Judge] = {}, self._judge  # by track id
+        self._map_key, store = self._wanted_map(), self._perception.store
+        database = Database(store.folder / FILE_NAME if self._map_key[0] else None, self._map_key)
+        try:
+            self._left_behind = migrate(database, self._rejections, self._perception)
+        except NoveltyError as error:
+            if error.code == ErrorCode.CANCELLED:
+                raise
+            self._left_behind = [f'What an earlier model saw is kept, but was not brought over. {error}']
+        self._map = InstanceMap(database, Labeller(None, {}, self._similarity, store), self._similarity)
+        self._mapper = FrameMapper(self._map)
+        self._corrections: tuple[dict[int, Correction], Labeller] = {}, self._map.labeller  # by track id
 
     @contextmanager
-    def _state(self, *, writes: bool = True) -> Iterator[dict[int, Judgement]]:
-        """Holds the things still, and gives the present judgement of each."""
+    def _state(self, *, writes: bool = True) -> Iterator[InstanceMap]:
+        """Holds the instances still, labelled by the store and the rejections of this moment."""
         recognizer = self._perception.recognizer()
         with self._lock, serial_libraries():
-            if self._map != self._map_key():
-                self._database.close()
+            if self._map_key != self._wanted_map():
+                self._map.database.close()
                 self._open()
-            rejected = self._rejections.current()
-            if recognizer is not self._judge.recognizer or rejected is not self._judge.rejected:
-                self._judge = Judge(recognizer, rejected, self._likeness)
-            things = self._database.things
-            with self._database.transaction(writes=writes):
-                yield self._judge.of_things(things)
-            self._followed = followed_tracks(self._survey.in_view, things, self._judge), self._judge
+            instance_map, labeller, rejected = self._map, self._map.labeller, self._rejections.current()
+            if recognizer is not labeller.recognizer or rejected is not labeller.rejected:
+                labeller = Labeller(recognizer, rejected, self._similarity, self._perception.store)
+            with instance_map.database.transaction(writes=writes):
+                instance_map.refresh(labeller)
+                yield instance_map
+                instance_map.refresh()
+            self._corrections = {
+                one.track_id: Correction(instance, label if label.category and instance.is_confirmed else None)
+                for id, one in self._mapper.in_view.items()
+                if one.track_id and (instance := instance_map.find(id)) and (label := instance_map.labels[instance.id])
+            }, labeller
 
-    def _may_keep(self, close_up: CloseUp, view: View) -> bool:
-        """A person is left out, unless somebody taught a category that this is: a doll, a firefighter."""
-        return not close_up.is_person or self._judge.of(Thing((view,))).category is not None
+    def _look_alikes(self) -> list[list[Instance]]:
+        return answers.look_alikes((instance for id, instance in self._map.instances.items()
+                                    if instance.is_confirmed and not self._map.labels[id].category), self._similarity)
 
-    def _group_of(self, id: int, judgements: dict[int, Judgement]) -> list[Thing]:
-        """The records that an answer with this id stood for."""
-        things = self._database.things
-        if id not in things:
+    def _group_of(self, id: int) -> list[Instance]:
+        """The instances that an answer with this id stood for."""
+        instance = self._map.find(id)
+        if instance is None:
             raise NoveltyError(ErrorCode.UNKNOWN_OBJECT, f'No object {id} is in the memory; ask again for fresh ids.')
-        groups = (answers.objects(things.values(), judgements) if judgements[id].category
-                  else answers.look_alikes(things.values(), judgements, self._likeness))
-        return next((group for group in groups if things[id] in group), [things[id]])
-
-    def _still_there(self, group: Sequence[Thing]) -> list[Thing]:
-        return [self._database.things[thing.id] for thing in group if thing.id in self._database.things]
+        groups = [] if self._map.labels[instance.id].category else self._look_alikes()
+        return next((group for group in groups if instance in group), [instance])

@@ -1,7 +1,7 @@
-"""What every feature back end offers. Boxes here are fractions of the image."""
+"""One small contract for each job of a model. Boxes here are fractions of the image that the model was given."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,6 +14,7 @@ from novelty_perception.boxes import Boxes
 from novelty_perception.vectors import Vectors
 
 ASSETS = Path(__file__).parents[1] / 'assets'
+STARTER_SET = ASSETS / 'starter'
 PATCH = 14  # pixels on a side
 PHOTO_PATCHES = 256  # the detail at which examples and whole images are read
 SAME_VIEW = 0.93  # the cosine from which two embeddings show nothing different
@@ -24,19 +25,11 @@ class Regions:
     """k boxes of one image."""
 
     embeddings: Vectors  # (k, D), unit length
-    weights: NDArray[np.float32]  # (k, n): each descriptor's part in the region; a row sums to 1, or to 0 if empty
+    weights: NDArray[np.float32]  # (k, n): a soft mask over the descriptors; a row sums to 1, or to 0 if empty
 
 
-class Features(Protocol):
-    """One image, read once."""
-
-    @property
-    def descriptors(self) -> Vectors:
-        """(n, d) local descriptors, compared by Euclidean distance. A blank image may have none."""
-
-    @property
-    def centres(self) -> NDArray[np.float32]:
-        """(n, 2) x, y of each descriptor."""
+class BoxProposer(Protocol):
+    """Class-agnostic boxes for one image."""
 
     def propose(self, most: int) -> tuple[Boxes, NDArray[np.float32]]:
         """Up to `most` boxes that may hold a thing of any kind, and their objectness from 0 to 1."""
@@ -44,11 +37,35 @@ class Features(Protocol):
     def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
         """From 0 to 1: whether each box fits the thing that its `weights` rest on; 1 if there is no telling."""
 
+
+class RegionEmbedder(Protocol):
+    """Embeddings for a batch of one image's regions."""
+
+    @property
+    def descriptors(self) -> Vectors:
+        """(n, d) local descriptors of unit length. A blank image may have none."""
+
+    @property
+    def centres(self) -> NDArray[np.float32]:
+        """(n, 2) x, y of each descriptor."""
+
     def regions(self, boxes: Boxes) -> Regions:
         """One pooling serves examples, whole images and boxes, so that thresholds hold for all of them."""
 
     def persons(self) -> NDArray[np.float32] | None:
         """The chance that each descriptor lies on a person, (n,); None if there is no telling."""
+
+
+class Features(BoxProposer, RegionEmbedder, Protocol):
+    """One image after one pass of the backbone, which both jobs share."""
+
+
+class TextDetector(Protocol):
+    """An open-vocabulary detector."""
+
+    def __call__(self, image: NDArray[np.uint8], names: Sequence[str],
+                 threads: int) -> tuple[Boxes, NDArray[np.float32]]:
+        """Boxes (k, 4) in a BGR image, and their scores (k, names) from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +78,11 @@ class Background:
 
 
 class Backend(Protocol):
+    """A feature model, with the statistics that belong to it."""
+
     @property
     def model_id(self) -> str:
-        """Changes whenever stored descriptors or embeddings would no longer match."""
+        """FAMILY-POOLING-DIGEST. It changes whenever stored descriptors or embeddings would no longer match."""
 
     @property
     def background(self) -> Background: ...
@@ -73,6 +92,10 @@ class Backend(Protocol):
         """The numbers of words worth trying, ascending."""
 
     @property
+    def descriptors_per_view(self) -> int:
+        """How many of a region's descriptors give a codebook a steady vote."""
+
+    @property
     def kinship(self) -> float:
         """The usual cosine between the embeddings of two photos of one category: the prior when examples are few."""
 
@@ -80,8 +103,16 @@ class Backend(Protocol):
         """Read a BGR image (H, W, 3), scaled to the area of about `patches` patches."""
 
 
+def model_family(model_id: str) -> str:
+    """The value of the setting `features` that the model belongs to."""
+    return model_id.partition('-')[0]
+
+
+def asset_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+
+
 def load_asset(path: Path) -> tuple[Mapping[str, NDArray[Any]], str]:
     """A shipped file's arrays as float32, and a short digest of it for the model id."""
-    content = path.read_bytes()
-    arrays = {name: array.astype(np.float32) for name, array in safetensors.numpy.load(content).items()}
-    return arrays, hashlib.sha256(content).hexdigest()[:12]
+    arrays = {name: array.astype(np.float32) for name, array in safetensors.numpy.load_file(path).items()}
+    return arrays, asset_digest(path)

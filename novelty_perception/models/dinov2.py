@@ -33,6 +33,7 @@ class TokenSpace:
 
 class Dinov2:
     codebook_sizes = (8, 16, 32)
+    descriptors_per_view = 16
     kinship = 0.5
 
     def __init__(self, backbone: Backbone, head: BoxHead) -> None:

@@ -24,6 +24,7 @@ _CENTRE_BIAS = 1.5  # the corners of a box are seldom its object
 
 class Sift:
     codebook_sizes = (500, 1000, 2000)
+    descriptors_per_view = 128
     kinship = 0.05  # the median over the training photos of 23 categories
 
     def __init__(self) -> None:

@@ -38,7 +38,7 @@ class CategoryModel:
                              np.vstack([self.embeddings, more.embeddings]))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], background: Background) -> 'CategoryModel':
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], background: Background | None) -> 'CategoryModel':
         """Raises INVALID_CATEGORY_FILE unless the arrays are sound and fit this back end."""
         check_arrays(arrays, background)
         words, radii, shares, embeddings = (np.asarray(arrays[name], np.float32) for name in _ARRAYS)

@@ -1,6 +1,7 @@
 """The five arrangements of SVMs in Coppi et al., behind one scikit-learn style interface."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -15,19 +16,31 @@ from novelty_perception.recognition.svm import fit_binary, fit_one_class
 from novelty_perception.results import Verdict
 from novelty_perception.vectors import Vectors, spread_evenly, unit
 
-# These keep the cost of one SVM, and the number of SVMs that a new category disturbs, the same in any size of store.
-_NEAREST_SIBLINGS = 12
-_NEAREST_STRANGERS = 6
-_MOST_ROWS = 360  # for each side of an SVM, besides the background
+
+@dataclass(frozen=True)
+class SchemeConfig:
+    """These keep the cost of one SVM, and the number of SVMs that a new category disturbs, the same in any store."""
+
+    nearest_siblings: int = 12  # categories
+    nearest_strangers: int = 6  # categories
+    most_rows: int = 360  # examples on each side of an SVM, besides the background
+
+
+CONFIG = SchemeConfig()
 
 
 @dataclass(frozen=True, eq=False)
 class Child:
-    """One category's training data. Compared by identity: pass the same object again and its SVMs are reused."""
+    """One category's training data."""
 
     parent: str
     embeddings: Vectors  # (n, D), unit length
-    filtered: float = 0.0  # the share of its examples that were dropped as unlike the others
+    filtered: float = 0.0  # the share of its examples that were dropped as outliers
+    has_parent: bool = True  # if not, `parent` is its own name, and takes in nothing that the child does not accept
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.embeddings.tobytes() + repr((self.parent, self.filtered)).encode()).digest()
 
     @cached_property
     def mean(self) -> Vectors:
@@ -72,19 +85,26 @@ class Prediction:
     parent: NDArray[np.intp]  # index into `parents_`
 
 
-class _Bank:
-    """The SVMs of one level, stacked."""
+@dataclass(frozen=True, eq=False)
+class Trained:
+    direction: Vectors  # (D,): an embedding's score is its product with this
+    scale: Scale
 
-    def __init__(self, trained: Sequence[tuple[Vectors, Scale]], sensitivity: float) -> None:
-        self._directions = np.array([direction for direction, _ in trained]).T
-        scales = [calibration.with_sensitivity(scale, sensitivity) for _, scale in trained]
-        self._floor, self._threshold, self.span = np.array(
-            [(scale.floor, scale.threshold, scale.span) for scale in scales], np.float32).T
+
+class _Bank:
+    """The SVMs of one level, stacked. `sensitivity` acts here and nowhere else: it takes evidence off every score."""
+
+    def __init__(self, trained: Sequence[Trained], sensitivity: float) -> None:
+        self._directions = np.array([one.direction for one in trained]).T
+        self._floor, self._threshold, self._span, self._shift = np.array(
+            [(one.scale.floor, one.scale.threshold, one.scale.span, one.scale.shift(sensitivity)) for one in trained],
+            np.float32).T
 
     def __call__(self, embeddings: Vectors) -> Level:
         scores = embeddings @ self._directions
-        likeness = scores - self._floor
-        return Level(likeness, likeness / self.span, (scores - self._threshold) / self.span)
+        shifted = scores - self._shift
+        return Level(scores - self._floor, (shifted - self._floor) / self._span,
+                     (shifted - self._threshold) / self._span)
 
 
 @dataclass(frozen=True)
@@ -97,6 +117,10 @@ class _Task:
     against_background: bool = False
     one_class: bool = False
 
+    def digest(self, options: object) -> bytes:
+        shape = repr((options, self.level, len(self.positives), self.against_background, self.one_class)).encode()
+        return hashlib.sha256(b''.join([shape, *(child.digest for child in self.positives + self.rivals)])).digest()
+
 
 class Scheme:
     """Parent and child SVMs. With `reject_background` off, every embedding is taken to belong to some parent."""
@@ -104,12 +128,12 @@ class Scheme:
     def __init__(self, name: str, background: Background, kinship: float, *, sensitivity: float = 0.5,
                  calibrated: bool = True, reject_background: bool = True) -> None:
         self.arrangement = ARRANGEMENTS[name]
-        self.kinship, self._context_dims = kinship, background.context_dims
-        self._background = {level: self._view(level, background.embeddings) for level in ('parent', 'child')}
+        self.kinship, self._gains = kinship, _gains(background)
+        self._background = {level: background.embeddings * gain for level, gain in self._gains.items()}
         self.sensitivity, self.calibrated, self.reject_background = sensitivity, calibrated, reject_background
 
-    def fit(self, children: Sequence[Child], reuse: 'Scheme | None' = None) -> 'Scheme':
-        """Train on one or more children. SVMs of `reuse`, on the same background, whose inputs are unchanged stay."""
+    def fit(self, children: Sequence[Child], reuse: Mapping[bytes, Trained] | None = None) -> 'Scheme':
+        """Train on one or more children. `reuse` is an earlier `trained_` on the same background."""
         self.parents_ = tuple(sorted({child.parent for child in children}))
         self.parent_of_ = np.array([self.parents_.index(child.parent) for child in children])
         means = np.array([child.mean for child in children])
@@ -117,17 +141,19 @@ class Scheme:
         families = [np.flatnonzero(self.parent_of_ == parent) for parent in range(len(self.parents_))]
         child_tasks = [self._child_task(children, index, likeness[index]) for index in range(len(children))]
         parent_tasks = [self._parent_task(children, family, likeness[family].max(axis=0)) for family in families]
-        earlier = reuse.trained_ if reuse and reuse.calibrated == self.calibrated else {}
-        self.trained_: dict[_Task, tuple[Vectors, Scale]] = {
-            task: earlier.get(task) or self._trained(task) for task in dict.fromkeys([*child_tasks, *parent_tasks])}
-        self._parents = _Bank([self.trained_[task] for task in parent_tasks], sensitivity=0.5)
-        self._children = _Bank([self.trained_[task] for task in child_tasks], self.sensitivity)
-        self.typical_ = self._children.span  # each child's likeness to its own typical example
+        earlier, options = reuse or {}, (self.calibrated, self.arrangement.children)
+        keys = {task: task.digest(options) for task in (*child_tasks, *parent_tasks)}
+        self.trained_ = {key: earlier.get(key) or self._trained(task) for task, key in keys.items()}
+        self._parents = _Bank([self.trained_[keys[task]] for task in parent_tasks], sensitivity=0.5)
+        self._children = _Bank([self.trained_[keys[task]] for task in child_tasks], self.sensitivity)
+        self._is_real_parent = np.bincount(self.parent_of_, [child.has_parent for child in children]) > 0
         return self
 
     def decision_function(self, embeddings: Vectors) -> tuple[Level, Level]:
-        """The parents' and the children's scores for unit embeddings (k, D)."""
-        return self._parents(self._view('parent', embeddings)), self._children(self._view('child', embeddings))
+        """The parents' and the children's scores for embeddings (k, D). They are linear in the embeddings."""
+        parents = self._parents(embeddings)
+        margin = np.where(self._is_real_parent, parents.margin, np.float32(-1))
+        return Level(parents.likeness, parents.evidence, margin), self._children(embeddings)
 
     def predict(self, embeddings: Vectors) -> Prediction:
         parents, children = self.decision_function(embeddings)
@@ -139,9 +165,9 @@ class Scheme:
         rows, own_parent = np.arange(len(child)), self.parent_of_[child]
         inside = (parents.margin >= 0) | (not self.reject_background)
         flat = self.arrangement.parents == 'flat'
-        if flat or (self.calibrated and self.arrangement.children == 'all'):
-            # This child has met the background itself, so it speaks for its parent, however mixed the family is.
-            inside[rows, own_parent] |= accepted
+        # A child that has met the background itself speaks for its parent, however mixed the family is.
+        speaks_for_parent = flat or (self.calibrated and self.arrangement.children == 'all')
+        inside[rows, own_parent] |= accepted & (speaks_for_parent | ~self._is_real_parent[own_parent])
         known = accepted & inside[rows, own_parent]
         nearest = np.where(inside | ~inside.any(axis=1, keepdims=True), parents.likeness, -np.inf).argmax(axis=1)
         verdict = np.select([known, inside.any(axis=1)], [Verdict.KNOWN, Verdict.UNKNOWN], Verdict.BACKGROUND)
@@ -150,12 +176,12 @@ class Scheme:
     def _child_task(self, children: Sequence[Child], index: int, likeness: NDArray[np.float32]) -> _Task:
         own = (children[index],)
         kin = self.parent_of_ == self.parent_of_[index]
-        siblings = _nearest(children, kin & (np.arange(len(children)) != index), likeness, _NEAREST_SIBLINGS)
+        siblings = _nearest(children, kin & (np.arange(len(children)) != index), likeness, CONFIG.nearest_siblings)
         if self.arrangement.children == 'one-class':
             return _Task('child', own, siblings, one_class=True)
         if self.arrangement.children == 'siblings':
             return _Task('child', own, siblings, against_background=not siblings)
-        return self._against('child', own, siblings + _nearest(children, ~kin, likeness, _NEAREST_STRANGERS))
+        return self._against('child', own, siblings + _nearest(children, ~kin, likeness, CONFIG.nearest_strangers))
 
     def _parent_task(self, children: Sequence[Child], family: NDArray[np.intp], likeness: NDArray[np.float32]) -> _Task:
         own = tuple(children[index] for index in family)
@@ -165,35 +191,40 @@ class Scheme:
         if self.arrangement.parents == 'one-class':
             return _Task('parent', own, one_class=True)
         strangers = self.parent_of_ != self.parent_of_[family[0]]
-        return self._against('parent', own, _nearest(children, strangers, likeness, _NEAREST_STRANGERS))
+        return self._against('parent', own, _nearest(children, strangers, likeness, CONFIG.nearest_strangers))
 
     def _against(self, level: Literal['parent', 'child'], own: tuple[Child, ...], rivals: tuple[Child, ...]) -> _Task:
         return _Task(level, own, rivals, against_background=self.reject_background or not rivals)
 
-    def _trained(self, task: _Task) -> tuple[Vectors, Scale]:
-        background = self._background[task.level]
-        own, rivals = ([self._view(task.level, rows) for rows in _rows(side)] for side in (task.positives, task.rivals))
+    def _trained(self, task: _Task) -> Trained:
+        background, gain = self._background[task.level], self._gains[task.level]
+        own, rivals = ([unit(rows * gain) for rows in _rows(side)] for side in (task.positives, task.rivals))
         negatives = rivals + [background] * task.against_background
         svm = fit_one_class(np.vstack(own)) if task.one_class else fit_binary(np.vstack(own), np.vstack(negatives))
         if not self.calibrated:
-            whitened = task.level == 'child' and self.arrangement.children == 'siblings'
-            return svm.direction, calibration.paper_scale(svm, whitened)
-        chance = background @ svm.direction
-        if task.level == 'parent':
-            return svm.direction, calibration.parent_scale(svm, chance)
-        child, = task.positives
-        sibling = max((float(np.quantile(rows @ svm.direction, 0.9))
-                       for rival, rows in zip(task.rivals, rivals, strict=True) if rival.parent == child.parent),
-                      default=None)
-        return svm.direction, calibration.child_scale(
-            svm, chance, sibling, child.distinct, child.filtered, self.kinship)
+            scale = calibration.paper_scale(svm, task.level == 'child' and self.arrangement.children == 'siblings')
+        elif task.level == 'parent':
+            scale = calibration.parent_scale(svm, background @ svm.direction)
+        else:
+            child, = task.positives
+            siblings = [rows @ svm.direction for rival, rows in zip(task.rivals, rivals, strict=True)
+                        if rival.parent == child.parent]
+            scale = calibration.child_scale(svm, background @ svm.direction, siblings, child.distinct, child.filtered,
+                                            self.kinship)
+        return Trained(svm.direction * gain, scale)
 
-    def _view(self, level: str, embeddings: Vectors) -> Vectors:
-        """Siblings share their setting (a road, a desk), so it helps to tell a parent and only blurs a child."""
-        if not self._context_dims:
-            return embeddings
-        thing, context = embeddings[:, :-self._context_dims], embeddings[:, -self._context_dims:]
-        return unit(thing) if level == 'child' else unit(np.hstack([unit(thing), unit(context)]))
+
+def _gains(background: Background) -> dict[str, Vectors]:
+    """For each level, the factors (D,) that take an embedding to what its SVMs see, at unit length.
+
+    Siblings share their setting (a road, a desk), so that helps to tell a parent and only blurs a child.
+    """
+    dims = background.embeddings.shape[1]
+    is_object = np.arange(dims) < dims - background.context_dims
+    lengths = [np.linalg.norm(background.embeddings * part, axis=1).mean() for part in (is_object, ~is_object)]
+    each_part_to_one = (1 / np.where(is_object, *lengths)).astype(np.float32)
+    return {'child': each_part_to_one * is_object,
+            'parent': each_part_to_one / np.float32(np.sqrt(2 if background.context_dims else 1))}
 
 
 def _nearest(children: Sequence[Child], eligible: NDArray[np.bool_], likeness: NDArray[np.float32],
@@ -203,5 +234,5 @@ def _nearest(children: Sequence[Child], eligible: NDArray[np.bool_], likeness: N
 
 
 def _rows(children: Sequence[Child]) -> list[Vectors]:
-    each = max(1, _MOST_ROWS // max(1, len(children)))
+    each = max(1, CONFIG.most_rows // max(1, len(children)))
     return [child.embeddings[spread_evenly(len(child.embeddings), each)] for child in children]

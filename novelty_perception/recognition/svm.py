@@ -1,19 +1,26 @@
-"""One linear SVM on unit embeddings, with the held-out scores that its threshold is set from."""
+"""One linear SVM on unit embeddings, with the held-out scores that its threshold is set from.
+
+scikit-learn is imported where it is used: that takes half a second, and a process with cached SVMs never needs it.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
-from sklearn.svm import SVC, OneClassSVM
 
 from novelty_perception.vectors import Vectors, unit
 
-COSTS = (3.0, 30.0, 300.0)  # the total cost of each side, shared among its examples
-_FOLDS = 3
-_GOOD_ENOUGH = 0.98  # held-out AUC that ends the search
-_WORTH_A_HIGHER_COST = 0.01  # in AUC. A lower cost stays nearer the class mean, which is what tells novelty
-_OUTLIER_SHARE = 0.15  # nu of the one-class SVM
+
+@dataclass(frozen=True)
+class SvmConfig:
+    costs: tuple[float, ...] = (3.0, 30.0, 300.0)  # the total cost of each side, shared among its examples
+    folds: int = 3
+    good_enough: float = 0.98  # held-out AUC that ends the search for a cost
+    worth_a_higher_cost: float = 0.01  # AUC. A lower cost stays nearer the class mean, which is what tells novelty
+    outlier_share: float = 0.15  # nu of the one-class SVM
+
+
+CONFIG = SvmConfig()
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +42,10 @@ class LinearSvm:
         return LinearSvm(self.direction * gain, self.boundary * gain, self.positives * gain, self.negatives * gain)
 
 
-def fit_binary(positives: Vectors, negatives: Vectors, costs: tuple[float, ...] = COSTS) -> LinearSvm:
+def fit_binary(positives: Vectors, negatives: Vectors, costs: tuple[float, ...] = CONFIG.costs) -> LinearSvm:
     """An SVM whose two sides weigh the same, with the lowest cost that cross-validation finds good."""
+    from sklearn.svm import SVC
+
     examples = np.vstack([positives, negatives])
     is_positive = np.arange(len(examples)) < len(positives)
     kernel = (examples @ examples.T).astype(np.float64)
@@ -62,15 +71,15 @@ def fit_binary(positives: Vectors, negatives: Vectors, costs: tuple[float, ...] 
         return LinearSvm(unit(normal), boundary, own, others)
 
     best = cheapest = fitted(costs[0])
-    separation, folds = _separation(best.positives, best.negatives), np.arange(len(examples)) % _FOLDS
-    for cost in costs[1:] if min(len(positives), len(negatives)) >= _FOLDS else ():
-        if separation >= _GOOD_ENOUGH:
+    separation, folds = _separation(best.positives, best.negatives), np.arange(len(examples)) % CONFIG.folds
+    for cost in costs[1:] if min(len(positives), len(negatives)) >= CONFIG.folds else ():
+        if separation >= CONFIG.good_enough:
             break
         scores = np.zeros(len(examples), np.float32)
-        for fold in range(_FOLDS):
+        for fold in range(CONFIG.folds):
             scores[folds == fold] = examples[folds == fold] @ unit(trained(cost, folds != fold)[0] @ examples)
         tried = _separation(scores[is_positive], scores[~is_positive])
-        if tried >= separation + _WORTH_A_HIGHER_COST:
+        if tried >= separation + CONFIG.worth_a_higher_cost:
             separation = tried
             dearer = replace(fitted(cost), positives=scores[is_positive], negatives=scores[~is_positive])
             best = dearer.scaled_like(cheapest)
@@ -82,12 +91,15 @@ def fit_one_class(positives: Vectors) -> LinearSvm:
 
     In many dimensions new examples fall outside far more often than nu says, so the radius is cross-validated.
     """
-    svm = OneClassSVM(kernel='precomputed', nu=_OUTLIER_SHARE).fit((positives @ positives.T).astype(np.float64))
+    from sklearn.svm import OneClassSVM
+
+    kernel = (positives @ positives.T).astype(np.float64)
+    svm = OneClassSVM(kernel='precomputed', nu=CONFIG.outlier_share).fit(kernel)
     dual_coef = np.zeros(len(positives), np.float32)
     dual_coef[svm.support_] = svm.dual_coef_[0]
     normal = dual_coef @ positives
     held_out = _left_out_scores(normal, positives, dual_coef)
-    boundary = float(np.quantile(held_out, _OUTLIER_SHARE)) if len(held_out) else 0.5
+    boundary = float(np.quantile(held_out, CONFIG.outlier_share)) if len(held_out) else 0.5
     return LinearSvm(unit(normal), boundary, held_out, np.zeros(0, np.float32))
 
 
@@ -106,6 +118,8 @@ def _left_out_scores(normal: Vectors, side: Vectors, dual_coef: NDArray[np.float
 
 def _separation(positives: NDArray[np.float32], negatives: NDArray[np.float32]) -> float:
     """The area under the ROC curve; perfect where there was nothing to hold out."""
+    from sklearn.metrics import roc_auc_score
+
     if not len(positives) or not len(negatives):
         return 1.0
     scores = np.r_[positives, negatives]

@@ -1,5 +1,6 @@
 """Feeds the memory from its own thread, so that closer looks never hold a result back."""
 
+import heapq
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from rclpy.publisher import Publisher
 from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.memory import Memory
-from novelty_perception.memory.memory import LOOKS_PER_FRAME
+from novelty_perception.memory.memory import CONFIG
 from novelty_perception.progress import Progress
 from novelty_perception.results import Detection
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Failures, Health
@@ -21,6 +22,7 @@ from novelty_perception.ros.memory_messages import markers_message
 from novelty_perception.space.observation import Observation
 
 _FRAMES_PER_SECOND = 4.0
+_MOST_MARKED = 500  # instances; building and sending more each second would hold up the frames
 
 
 class Mapper:
@@ -30,18 +32,19 @@ class Mapper:
         self._node, self._perception, self._memory, self._markers = node, perception, memory, markers
         self._searches: list[bool] = []  # whether each running one is careful
         self._searches_lock, self._stopped = Lock(), Event()
-        self._allowed_looks, self._allowed_at = float(LOOKS_PER_FRAME), time.monotonic()
+        self._allowed_looks, self._allowed_at = float(CONFIG.crops_per_frame), time.monotonic()
         self._looks = 0
         self._frames: FrameWorker[Callable[[], None]] = FrameWorker(self._run, _FRAMES_PER_SECOND)
         self._chores: FrameWorker[Callable[[], None]] = FrameWorker(self._run, 0)
         self._timer = steady_timer(node, 1.0, lambda: self._chores.offer(self._do_chores))
 
-    def offer(self, observation: Observation, detections: Sequence[Detection]) -> None:
-        self._frames.offer(lambda: self._examine(observation, detections))
+    def offer(self, observation: Observation, detections: Sequence[Detection], turns: int) -> None:
+        """`detections` are the tracker's own, and `turns` makes the frame upright."""
+        self._frames.offer(lambda: self._examine(observation, detections, turns))
 
     @contextmanager
     def searching(self, *, careful: bool) -> Iterator[None]:
-        """Meanwhile no closer look is spared."""
+        """Inside the block, `memory.look_rate` does not limit the closer looks."""
         with self._searches_lock:
             self._searches.append(careful)
         try:
@@ -79,17 +82,17 @@ class Mapper:
             if not (isinstance(error, NoveltyError) and error.code == ErrorCode.CANCELLED):
                 self.failures.report('The memory skipped a frame', error)
 
-    def _examine(self, observation: Observation, detections: Sequence[Detection]) -> None:
+    def _examine(self, observation: Observation, detections: Sequence[Detection], turns: int) -> None:
         rate, now, searches = self._perception.settings.memory.look_rate, time.monotonic(), list(self._searches)
-        self._allowed_looks = min(LOOKS_PER_FRAME, self._allowed_looks + rate * (now - self._allowed_at))
+        self._allowed_looks = min(CONFIG.crops_per_frame, self._allowed_looks + rate * (now - self._allowed_at))
         self._allowed_at = now
         if not searches and not rate:
             return
         if any(searches):
-            detections = self._perception.detect(observation.image, effort='careful',
+            detections = self._perception.detect(observation.image, effort='careful', turns=turns,
                                                  progress=Progress(cancel=self._stopped))
-        looks = self._memory.observe(observation, detections,
-                                     looks=LOOKS_PER_FRAME if searches else int(self._allowed_looks))
+        looks = self._memory.observe(observation, detections, turns=turns,
+                                     crops=CONFIG.crops_per_frame if searches else int(self._allowed_looks))
         self._allowed_looks = max(0, self._allowed_looks - looks)
         self._looks += looks
         self.frames += 1
@@ -97,5 +100,5 @@ class Mapper:
     def _do_chores(self) -> None:
         self._memory.keep_up()
         if self._markers.get_subscription_count():
-            self._markers.publish(markers_message(self._memory.instances(pictures=False),
-                                                  self._perception.settings.map_frame))
+            latest = heapq.nlargest(_MOST_MARKED, self._memory.instances(pictures=False), lambda one: one.last_stamp)
+            self._markers.publish(markers_message(latest, self._perception.settings.map_frame))

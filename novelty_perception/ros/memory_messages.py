@@ -10,7 +10,7 @@ from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from novelty_perception.memory import Instance, Unfamiliar
+from novelty_perception.memory import Answer, Unfamiliar
 from novelty_perception.msg import ObjectInstance, UnfamiliarObject
 from novelty_perception.ros.conversions import point_message, vector_message
 from novelty_perception.space.camera_axes import OPTICAL_POSES
@@ -21,7 +21,7 @@ _MARKER_SECONDS = 5
 _SMALLEST_MARKER = 0.03  # metres
 
 
-def instance_message(instance: Instance, map_frame: str, camera_frame: str, axes: str | None) -> ObjectInstance:
+def instance_message(instance: Answer, map_frame: str, camera_frame: str, axes: str | None) -> ObjectInstance:
     """`axes` are those of `camera_frame`. If they are not known there is a bearing, but no direction."""
     stamp = Time(nanoseconds=instance.last_stamp).to_msg()
     message = ObjectInstance(id=instance.id, category=instance.category, parent=instance.parent, score=instance.score,
@@ -54,7 +54,7 @@ def unfamiliar_message(thing: Unfamiliar, map_frame: str) -> UnfamiliarObject:
     return message
 
 
-def markers_message(instances: Sequence[Instance], map_frame: str) -> MarkerArray:
+def markers_message(instances: Sequence[Answer], map_frame: str) -> MarkerArray:
     """A box and a label for each placed instance, in place of all earlier ones."""
     header, lifetime = Header(frame_id=map_frame), Duration(seconds=_MARKER_SECONDS).to_msg()
     markers = [Marker(header=header, action=Marker.DELETEALL)]

@@ -31,6 +31,7 @@ from novelty_perception.ros.inputs.stamp_matcher import Pair, StampMatcher
 from novelty_perception.ros.inputs.synchroniser import Job, Synchroniser
 from novelty_perception.ros.inputs.topics import SILENCE_SECONDS, ImageMessage, image_input
 from novelty_perception.ros.mapper import Mapper
+from novelty_perception.space.upright import Upright
 from novelty_perception.stream import Stream
 
 
@@ -65,7 +66,7 @@ class Pipeline:
         self._frame_seconds = 0.0
         self._last_offer = time.monotonic()
         self._matcher = StampMatcher()
-        self._stream = Stream(perception)
+        self._stream, self._upright = Stream(perception), Upright()
         self._oldest_verdict = 0.0  # seconds, since the last health report
         self.worker: FrameWorker[Job] = FrameWorker(self._examine_or_report, perception.settings.max_rate)
         self.mapper = Mapper(node, perception, memory, outputs.markers)
@@ -97,7 +98,8 @@ class Pipeline:
         rate = sum(now - moment < SILENCE_SECONDS for moment in self._finished.copy()) / SILENCE_SECONDS
         values = {'topic': self.camera.topic, 'boxes from': 'proposals' if self._has_proposer() else 'the frame',
                   'results per second': f'{rate:.1f}', 'milliseconds per frame': f'{self._frame_seconds * 1000:.0f}',
-                  'oldest verdict in seconds': f'{self._oldest_verdict:.2f}', 'looks': str(self._stream.looks)}
+                  'oldest verdict in seconds': f'{self._oldest_verdict:.2f}',
+                  'looks': str(self._stream.keyframes)}
         self._oldest_verdict = 0.0
         if failure := self.failures.recent():
             return Health(ERROR, str(failure), values)
@@ -136,13 +138,12 @@ class Pipeline:
     def _examine(self, job: Job) -> None:
         start, header, map_frame = time.monotonic(), job.frame.header, self._perception.settings.map_frame
         image = decode_image_message(job.frame)
-        if job.proposals is None:
-            detections = self._memory.corrected(self._stream.detect(image))
-            self._oldest_verdict = max(self._oldest_verdict, self._stream.age)
-        else:
-            boxes = [box_corners(each.bbox) for each in job.proposals.detections]
-            detections = self._perception.detect(image, proposals=boxes)
         observation = self.projector.observe(image, job.frame, job.depth)
+        turns = self._upright.turns(observation.camera_pose)
+        boxes = None if job.proposals is None else [box_corners(each.bbox) for each in job.proposals.detections]
+        tracked = self._stream.detect(image, proposals=boxes, turns=turns)
+        self._oldest_verdict = max(self._oldest_verdict, self._stream.age)
+        detections = self._memory.corrected(tracked, keep_order=boxes is not None)
         extents = [observation.locate(observation.fractions(found.box)) for found in detections]
         self._outputs.objects.publish(objects_message(header, detections, extents, map_frame))
         self._outputs.detections.publish(detections_message(header, detections))
@@ -151,6 +152,6 @@ class Pipeline:
                 detections_3d_message(Header(stamp=header.stamp, frame_id=map_frame), detections, extents))
         if self._outputs.overlay.get_subscription_count():
             self._outputs.overlay.publish(image_message(draw_detections(image, detections), header))
-        self.mapper.offer(observation, detections)
+        self.mapper.offer(observation, tracked, turns)
         self._finished.append(time.monotonic())
         self._frame_seconds = self._finished[-1] - start

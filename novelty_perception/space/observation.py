@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import Boxes, pixel_scale, sides_in_pixels
+from novelty_perception.boxes import Boxes, pixel_scale
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.results import Box
 from novelty_perception.space.depth import Depth, own_points
@@ -61,11 +61,7 @@ class Observation:
     def camera_position(self) -> Vector | None:
         return None if self.camera_pose is None else self.camera_pose[:3, 3].copy()
 
-    def pixels_of(self, box: Boxes) -> float:
-        """The geometric mean of the sides of a box of fractions (4,)."""
-        return float(sides_in_pixels(box[None], self.image.shape)[0])
-
-    def fractions(self, box: Box) -> Boxes:
+    def fractions(self, box: Box | Boxes) -> Boxes:
         """A box of pixels as (4,) fractions of the image."""
         return (np.array(box) / pixel_scale(self.image.shape)).clip(0, 1).astype(np.float32)
 

@@ -94,6 +94,10 @@ class CategoryStore:
             self._history.restore(step)
             return name
 
+    def restorable(self) -> set[str]:
+        """The keys of the categories that `undo` can still bring back."""
+        return self._history.saved_keys()
+
     def export(self, names: Iterable[str], path: Path, *, camera_pictures: bool = False,
                overwrite: bool = False) -> None:
         """Write these categories to one file. Camera pictures may show people, so by default they are left out."""

@@ -57,6 +57,9 @@ class History:
         return Step(step.saved.with_name(name),
                     self._store / name if step.current.name == step.saved.name else step.current)
 
+    def saved_keys(self) -> set[str]:
+        return {saved.stem for step in self._numbered() for saved in step.glob('*' + SUFFIX)}
+
     def restore(self, step: Step) -> None:
         """Put the old file back. What it displaces is kept under `.undone`."""
         target = self._store / step.saved.name

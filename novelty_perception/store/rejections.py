@@ -1,5 +1,7 @@
-"""The looks of things that a user said are not of some category. They hold on every map, and across restarts."""
+"""The embeddings of things that a user said are not of some category. They hold on every map, and across restarts."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,22 @@ class Rejections:
                 arrays = self._read()
                 rows = arrays.get(self._prefix + key, embeddings[:0])
                 self._write(arrays | {self._prefix + key: rows[(rows @ embeddings.T).max(axis=1) < likeness]})
+
+    def models(self) -> set[str]:
+        """The ids of the models that the file holds embeddings of."""
+        with suppress(NoveltyError):  # `current` reports it
+            return {name.partition('/')[0] for name in self._read()}
+        return set()
+
+    def adopt(self, model_id: str, convert: Callable[[Vectors], Vectors]) -> None:
+        """Take over another model's rejections."""
+        if model_id in self.models():
+            with disk.locked(self._path.parent):
+                arrays = self._read()
+                for name in [name for name in arrays if name.startswith(f'{model_id}/')]:
+                    rows, own = convert(arrays.pop(name).astype(np.float32)), self._prefix + name.partition('/')[2]
+                    arrays[own] = np.vstack([rows, arrays.get(own, rows[:0])])
+                self._write(arrays)
 
     def clear(self) -> None:
         with disk.locked(self._path.parent):

@@ -47,6 +47,7 @@ def test_what_a_still_camera_confirms_is_kept_at_once(perception, props):
 
 
 def test_with_no_map_id_nothing_is_written(perception, props):
+    perception.load()
     files = set(perception.store.folder.rglob('*'))
     with Memory(perception) as memory:
         tour(memory, [Card(props['mug'], HERE)])
@@ -83,7 +84,7 @@ def test_an_unusable_file_is_reported_and_kept_and_the_memory_still_works(percep
 def test_a_full_disk_loses_nothing_that_was_kept(perception, props):
     memory = Memory(on_map(perception, 'office'))
     tour(memory, [Card(props['mug'], HERE)])
-    memory._database._connection.execute('PRAGMA max_page_count = 1')  # SQLite's own way to fill a disk
+    memory._map.database._connection.execute('PRAGMA max_page_count = 1')  # SQLite's own way to fill a disk
     both = [Card(props['mug'], HERE), Card(props['cat'], THERE)]
     with pytest.raises(NoveltyError, match='disk is full'):
         tour(memory, both)

@@ -90,7 +90,7 @@ def test_a_new_category_refits_only_its_neighbourhood_and_gives_what_a_fresh_fit
     before, fits = fitted(world, children), []
     monkeypatch.setattr(schemes, 'fit_binary', lambda *sides: fits.append(1) or fit_binary(*sides))
     children.append(world.child('parent 3', 'new', 8))
-    after = fitted(world, children, reuse=before)
+    after = fitted(world, children, reuse=before.trained_)
     assert 7 <= len(fits) < 30
     tests = world.photos('parent 3', 'new')
     fresh = fitted(world, children)

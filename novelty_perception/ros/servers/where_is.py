@@ -6,7 +6,7 @@ from rclpy.clock import Clock
 
 from novelty_perception.action import WhereIs
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.memory import Instance
+from novelty_perception.memory import Answer
 from novelty_perception.names import clean_name
 from novelty_perception.ros.inputs.topics import SILENCE_SECONDS
 from novelty_perception.ros.memory_messages import instance_message
@@ -45,11 +45,11 @@ class Search:
             self._goal.follow(job)
             return job.outcome.result()
 
-    def _search(self, name: str) -> list[Instance]:
+    def _search(self, name: str) -> list[Answer]:
         mapper, started = self._pipeline.mapper, time.monotonic()
         first_frame = examined = mapper.frames
         elapsed, before, unplaced_since = 0.0, self._clock.now().nanoseconds, None
-        found: list[Instance] = []
+        found: list[Answer] = []
         while elapsed < self._request.timeout:
             self._goal.report('looking', self._result.frames_examined, 0)
             self._goal.pause()
@@ -68,11 +68,11 @@ class Search:
                     break
         return found
 
-    def _is_final(self, found: list[Instance]) -> bool:
+    def _is_final(self, found: list[Answer]) -> bool:
         """Whether the search can stop: the best instance has a position, or there is no depth camera to give one."""
         return bool(found) and (found[0].extent is not None or not self._pipeline.projector.depth.is_published)
 
-    def _outcome(self, name: str, found: list[Instance]) -> str:
+    def _outcome(self, name: str, found: list[Answer]) -> str:
         """The result's message if the goal succeeds. Otherwise raises the reason."""
         if found and found[0].extent:
             x, y, z = found[0].extent.centre

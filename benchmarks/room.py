@@ -1,0 +1,96 @@
+"""The memory: `questions` after one walk through a real room, and its speed at `scale`."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from benchmarks.data import DATA, splits
+from benchmarks.memo import empty_store
+from benchmarks.parts import run_parts
+from benchmarks.report import print_table
+from novelty_perception.memory import Memory
+from novelty_perception.memory.instances import Instance, Views
+from novelty_perception.space.observation import Extent, Observation
+from novelty_perception.space.optics import Optics
+
+
+def walk() -> Iterator[Observation]:
+    folder = DATA / splits()['room']
+    listing = json.loads((folder / 'frames.json').read_text())
+    optics = Optics(*(listing[key] for key in ('width', 'height', 'fx', 'fy', 'cx', 'cy')))
+    for frame in listing['frames']:
+        depth = cv2.imread(str(folder / frame['depth']), cv2.IMREAD_UNCHANGED) * listing['depth_scale_m']
+        yield Observation(cv2.imread(str(folder / frame['color'])), frame['index'], optics,
+                          np.where(depth > 0, depth, np.nan).astype(np.float32), np.array(frame['T_world_camera']))
+
+
+def questions() -> None:
+    """The starter set, with no network. The true places are model-labelled."""
+    asked, rows = json.loads((DATA / splits()['room'] / 'questions.json').read_text()), []
+    with empty_store() as perception:
+        perception.import_starter()
+        memory = Memory(perception)
+        for frame in walk():
+            memory.observe(frame)
+        for name in (*asked['present'], *asked['absent']):
+            truth = asked['present'].get(name, {'places': [], 'radius': 0})
+            centres = [one.extent.centre for one in memory.where(name) if one.extent] if perception.knows(name) else []
+            met = np.array([[np.linalg.norm(centre - place) <= truth['radius'] for place in truth['places']]
+                            for centre in centres], bool).reshape(len(centres), len(truth['places']))
+            unanswered = 'none' if perception.knows(name) else 'untaught'
+            outcome = ('right' if met[0].any() else 'wrong') if centres else unanswered
+            rows.append((name, outcome, len(centres), f'{met.any(axis=0).sum()} of {len(truth["places"])}'))
+        others = sorted({one.category for one in memory.instances()} - {
+            category for name, *_ in rows if perception.knows(name) for category in perception.meant_by(name)})
+    print_table(f'{len(memory)} instances; also Known: {", ".join(others) or "nothing"}',
+                ['Question', 'First answer', 'Answers', 'True places met'], rows)
+    print_table('Room', ['Right', 'Of', 'Wrong'], [(sum(row[1] == 'right' for row in rows), len(asked['present']),
+                                                    sum(row[1] == 'wrong' for row in rows))])
+
+
+def scale() -> None:
+    """The room's instances, copied into ever more rooms. Upkeep is all of `observe` but the models' passes."""
+    frames, rows = list(walk())[20:45], []
+    with empty_store(map_id='room') as perception:
+        perception.configure(perception.settings.updated({'memory.max_things': 10_000}))
+        perception.import_starter()
+        memory, detections = Memory(perception), [perception.detect(frame.image) for frame in frames]
+        for frame, found in zip(frames, detections, strict=True):
+            memory.observe(frame, found)
+        best, copies = memory.instances()[0], 0
+        with memory._state() as instance_map:
+            original = instance_map.instances[best.id]
+        for count in (100, 1000, 10_000):
+            with memory._state() as instance_map:
+                while len(memory) < count:
+                    copies += 1
+                    shift = np.array([10 + 1.5 * (copies % 100), 1.5 * (copies // 100), 0])
+                    instance_map.database.save(_copy(original, shift, best.picture))
+            upkeep = [_milliseconds(memory.observe, replace(frame), found, crops=0)
+                      for frame, found in zip(frames, detections, strict=True)]
+            rows.append((count, len(memory.where(best.category)),
+                         float(np.median([_milliseconds(memory.where, best.category) for _ in range(9)])),
+                         float(np.median(upkeep)), _milliseconds(lambda: Memory(perception).instances()) / 1000))
+    print_table('The memory at scale', ['Instances', 'Answers', 'where, ms', 'Upkeep of a frame, ms', 'Opening, s'],
+                rows)
+
+
+def _copy(instance: Instance, shift: np.ndarray, picture: bytes) -> Instance:
+    views = Views(tuple(replace(one, id=0, is_saved=False, has_picture=True, new_picture=picture)
+                        for one in instance.views.each))
+    return replace(instance, id=0, views=views, steady_view=None,
+                   extent=Extent(instance.extent.centre + shift, instance.extent.size))
+
+
+def _milliseconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
+    start = time.perf_counter()
+    work(*arguments, **options)
+    return 1000 * (time.perf_counter() - start)
+
+
+if __name__ == '__main__':
+    run_parts(questions, scale)

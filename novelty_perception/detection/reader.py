@@ -1,0 +1,100 @@
+"""Runs the feature model on a frame or a window of it, and turns boxes into candidates. Boxes are pixels."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, pixel_scale
+from novelty_perception.detection.candidates import Candidates
+from novelty_perception.models.contracts import PHOTO_PATCHES, Backend, Features
+from novelty_perception.vectors import Scores, Vectors
+from novelty_perception.views import PHOTO, View, draw, quantized
+
+_ALMOST_A_PHOTO = PHOTO - 1e-3
+
+
+def whole_frame(image: NDArray[np.uint8]) -> Boxes:
+    return WHOLE_IMAGE * pixel_scale(image.shape).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One pass's features, and the window (1, 4) of the frame that they cover."""
+
+    features: Features
+    window: Boxes
+    descriptors_per_view: int
+
+    def to_pixels(self, fractions: Boxes) -> Boxes:
+        return fractions * np.tile(self._size, 2) + np.tile(self.window[0, :2], 2)
+
+    def to_fractions(self, boxes: Boxes) -> Boxes:
+        return ((boxes - np.tile(self.window[0, :2], 2)) / np.tile(self._size, 2)).clip(0, 1).astype(np.float32)
+
+    def propose(self, most: int) -> tuple[Boxes, Scores]:
+        boxes, objectness = self.features.propose(most)
+        return self.to_pixels(boxes), objectness
+
+    def examine(self, boxes: Boxes, objectness: Scores,
+                frame_embedding: Vectors | None = None) -> tuple[Candidates, Vectors, Scores]:
+        """The candidates, the embedding (D,) that their framing is measured against, and their masks (k, n).
+
+        With no `frame_embedding` the window stands for the frame.
+        """
+        features, fractions = self.features, self.to_fractions(boxes)
+        regions = features.regions(np.vstack([fractions, WHOLE_IMAGE]))
+        embeddings, masks = regions.embeddings[:-1], regions.weights[:-1]
+        frame_embedding = regions.embeddings[-1] if frame_embedding is None else frame_embedding
+        numbers = np.column_stack([objectness * features.wholeness(fractions, masks),
+                                   (embeddings @ frame_embedding).clip(max=_ALMOST_A_PHOTO), np.sqrt(areas(boxes))])
+        descriptors = quantized(features.descriptors)
+        views = [View(embedding.copy(), descriptors[draw(mask, self.descriptors_per_view)], *row)
+                 for embedding, mask, row in zip(embeddings, masks, numbers.tolist(), strict=True)]
+        # A box that holds no descriptor rests on its own middle.
+        middle, empty = (fractions[:, :2] + fractions[:, 2:]) / 2, 1 - masks.sum(axis=1, keepdims=True)
+        centre = masks @ features.centres + empty * middle
+        spread = np.sqrt((masks @ features.centres**2 + empty * middle**2 - centre**2).clip(0) + 1e-4)
+        cores = np.hstack([centre * self._size + self.window[0, :2], spread * self._size])
+        return Candidates(boxes, cores, views), frame_embedding, masks
+
+    def as_photo(self) -> View:
+        """The whole window, taken to show one thing."""
+        whole = self.features.regions(WHOLE_IMAGE)
+        descriptors = quantized(self.features.descriptors[draw(whole.weights[0], PHOTO_PATCHES)])
+        return View(whole.embeddings[0], descriptors, 1.0, PHOTO, float(np.sqrt(areas(self.window)[0])))
+
+    @property
+    def _size(self) -> Scores:
+        return self.window[0, 2:] - self.window[0, :2]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Every pass holds `lock`, so that all callers together keep to `threads`."""
+
+    backend: Backend
+    threads: int
+    lock: AbstractContextManager
+
+    @contextmanager
+    def read(self, image: NDArray[np.uint8], patches: int, window: Boxes | None = None) -> Iterator[Reading]:
+        """Use the reading inside the block, since the heads run when they are first asked."""
+        frame = whole_frame(image)
+        corners = frame if window is None else np.hstack([np.floor(window[:, :2]), np.ceil(window[:, 2:])])
+        corners = corners.clip(0, np.tile(frame[0, 2:], 2)).astype(np.float32)
+        with self.lock:
+            features = self.backend.describe(cut(image, corners[0]), patches, self.threads)
+            yield Reading(features, corners, self.backend.descriptors_per_view)
+
+
+def cut(image: NDArray[np.uint8], box: NDArray[np.floating]) -> NDArray[np.uint8]:
+    x0, y0, x1, y1 = box.round().astype(int)
+    return image[y0:y1, x0:x1]
+
+
+def with_objectness(found: Candidates, objectness: Scores) -> Candidates:
+    return replace(found, views=[replace(view, objectness=value)
+                                 for view, value in zip(found.views, objectness.tolist(), strict=True)])

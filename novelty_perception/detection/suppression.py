@@ -1,0 +1,104 @@
+"""Candidates to one detection for each object, by soft-NMS on their objectness."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from novelty_perception.boxes import areas, intersections
+from novelty_perception.detection.candidates import Candidates
+from novelty_perception.recognition.decision import Decisions
+from novelty_perception.recognition.recognizer import Label, Recognizer
+from novelty_perception.results import Detection, Verdict, best_first
+from novelty_perception.vectors import Scores
+from novelty_perception.views import View
+
+
+@dataclass(frozen=True)
+class SuppressionConfig:
+    within: float = 0.8  # share of a box's area, from which it lies within another
+    part_of: float = 0.5  # how surely a box within one of its own kind is a part of that
+    same_patches: float = 0.95  # sameness from which boxes of different kinds are two readings of one thing
+    unknown_rank: float = 1 / 3  # of its logit: an Unknown box must not crowd out a Known box of the same thing
+    unfamiliar: float = 0.45  # objectness from which a Background box is worth reporting
+    plausible: float = -8.0  # logit from which a candidate is listed
+    most_per_category: int = 20  # candidates
+
+
+CONFIG = SuppressionConfig()
+
+
+def detection(label: Label, box: Scores, view: View) -> Detection:
+    return Detection(label.verdict, label.category, label.parent, label.score, view.objectness, tuple(box.tolist()),
+                     view=view)
+
+
+def select(found: Candidates, recognizer: Recognizer | None, text_scores: Scores | None = None, *,
+           candidates: bool = False) -> list[Detection]:
+    """Known and Unknown objects, best first, then unfamiliar things.
+
+    `candidates` adds each other plausible pair of a box and a category.
+    """
+    if not found.views:
+        return []
+    sameness = found.sameness()
+    holds = intersections(found.boxes, found.boxes) > CONFIG.within * areas(found.boxes)  # the row holds the column
+    if recognizer is None:
+        return [detection(Label(), found.boxes[row], found.views[row])
+                for row, _ in soft_nms(_log(found.objectness), sameness, np.log(CONFIG.unfamiliar))]
+
+    evidence, gain = recognizer.evidence(found.views, text_scores), 2 * recognizer.model.known['objectness']
+    first = recognizer.decide(evidence)
+    ranks = np.choose(first.verdict, [-np.inf, first.logit * CONFIG.unknown_rank, first.logit])
+    own = first.category_logits[np.arange(len(ranks)), first.child]
+    ranks = np.where(first.verdict == Verdict.UNKNOWN, np.maximum(ranks, own), ranks)
+    named = dict(soft_nms(ranks, _clashes(first, sameness, holds), 0, gain))
+    taken = np.maximum(sameness, holds)[list(named)].max(axis=0, initial=0)
+    unfamiliar = dict(soft_nms(_log(found.objectness * (1 - taken)), sameness, np.log(CONFIG.unfamiliar)))
+
+    # What suppression took off a box is taken off its objectness, so that its view alone gives the same verdict later.
+    objectness = found.objectness
+    for row in named.keys() | unfamiliar.keys():
+        if first.verdict[row] != Verdict.BACKGROUND:
+            objectness[row] *= np.exp(2 * (named[row] - ranks[row]) / gain) if row in named else (1 - taken[row])**2
+    final = recognizer.decide(replace(evidence, objectness=objectness))
+    objects = {row: detection(recognizer.label(final, row), found.boxes[row],
+                              replace(found.views[row], objectness=float(objectness[row])))
+               for row in named | unfamiliar}
+    others = []
+    for column, member in enumerate(recognizer.members if candidates else ()):
+        listed = [row for row, one in objects.items() if one.category == member.name]
+        logits = first.category_logits[:, column] + gain * _log(1 - sameness[listed]).sum(axis=0)
+        others += [detection(Label(category=member.name, parent=member.parent, score=float(expit(logit))),
+                             found.boxes[row], found.views[row])
+                   for row, logit in soft_nms(logits, sameness, CONFIG.plausible, gain, CONFIG.most_per_category)]
+    return best_first(objects.values()) + sorted(others, key=lambda one: -one.score)
+
+
+def soft_nms(logits: Scores, clashes: Scores, least: float, gain: float = 1.0,
+             most: int | None = None) -> Iterator[tuple[int, np.float32]]:
+    """Rows with what is left of their logits, best first, down to `least`.
+
+    Each one taken lowers the rest by `gain` times the log of the chance that they show another object.
+    """
+    left = logits.astype(np.float32)
+    for _ in range(len(left))[:most]:
+        row = int(left.argmax())
+        if left[row] < least:
+            return
+        yield row, left[row]
+        left += gain * _log(1 - clashes[row])
+        left[row] = -np.inf
+
+
+def _clashes(decisions: Decisions, sameness: Scores, holds: NDArray[np.bool_]) -> Scores:
+    """Things of different kinds may overlap, like a laptop and its keyboard; two readings of one thing may not."""
+    known, child, parent = decisions.verdict == Verdict.KNOWN, decisions.child, decisions.parent
+    rivals = np.where(known[:, None] & known, child[:, None] == child, parent[:, None] == parent)
+    return np.where(rivals, np.maximum(sameness, CONFIG.part_of * holds), sameness >= CONFIG.same_patches)
+
+
+def _log(chances: Scores) -> Scores:
+    return np.log(np.maximum(chances, 1e-12))

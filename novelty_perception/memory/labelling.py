@@ -1,0 +1,78 @@
+"""Today's verdicts on instances that were seen at any time: the one decision, and what users have said."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from novelty_perception.errors import NoveltyError
+from novelty_perception.memory.instances import Instance
+from novelty_perception.names import format_1_key, name_key
+from novelty_perception.recognition.recognizer import Label, Member, Recognizer, label_views
+from novelty_perception.results import Verdict
+from novelty_perception.store import CategoryStore
+from novelty_perception.vectors import Vectors
+from novelty_perception.views import Similarity
+
+
+def picture_digest(jpeg: bytes) -> str:
+    return hashlib.sha256(jpeg).hexdigest()[:16]
+
+
+class Labeller:
+    """Fixed to one state of the store, the settings and the rejections."""
+
+    def __init__(self, recognizer: Recognizer | None, rejected: Mapping[str, Vectors], similarity: Similarity,
+                 store: CategoryStore) -> None:
+        self.recognizer, self.rejected, self._similarity, self._store = recognizer, rejected, similarity, store
+        members = recognizer.members if recognizer else ()
+        self.members = {key(member.name): member for key in (format_1_key, name_key) for member in members}
+        self._taught_with: dict[str, set[str]] = {}
+
+    def labels(self, instances: Sequence[Instance]) -> list[Label]:
+        labels = label_views(self.recognizer, [instance.views.fused for instance in instances])
+        steady = {row: instance.steady_view.view for row, instance in enumerate(instances)
+                  if instance.steady_view and not labels[row].category}
+        for row, label in zip(steady, label_views(self.recognizer, list(steady.values())), strict=True):
+            labels[row] = label if label.category else labels[row]
+        return list(map(self._with_users_word, instances, labels))
+
+    def given(self, instance: Instance) -> Member | None:
+        """The category that a user called it, unless that lesson was since undone, forgotten or replaced."""
+        member = self.members.get(instance.given_name)
+        return member if member and instance.given_with in self._digests(member.name) else None
+
+    def keys_of(self, category: str) -> set[str]:
+        """The keys that may stand for this category in what was stored."""
+        return {key for key in (name_key(category), format_1_key(category))
+                if key not in self.members or self.members[key].name == category}
+
+    def denies(self, instance: Instance, category: str) -> bool:
+        """Whether a user rejected this instance, or one that looks just like it, as this category."""
+        if not (instance.denied_names or self.rejected):
+            return False
+        return any(key in instance.denied_names or (
+            key in self.rejected and (self.rejected[key] @ instance.views.directions.T).max() >= self._similarity.same)
+            for key in self.keys_of(category))
+
+    def _with_users_word(self, instance: Instance, label: Label) -> Label:
+        if given := self.given(instance):
+            return Label(Verdict.KNOWN, given.name, given.parent, 1.0, given.parent)
+        return without_category(label) if label.category and self.denies(instance, label.category) else label
+
+    def _digests(self, category: str) -> set[str]:
+        """Of its pictures from the camera; and if it has any, the empty one, which format 1 gave every naming."""
+        if category not in self._taught_with:
+            try:
+                pairs = list(zip(self._store.get(category).examples, self._store.pictures(category), strict=False))
+            except NoveltyError:  # it was forgotten just now
+                pairs = []
+            digests = {picture_digest(jpeg) for example, jpeg in pairs if example.origin == 'camera'}
+            self._taught_with[category] = digests and digests | {''}
+        return self._taught_with[category]
+
+
+def without_category(label: Label) -> Label:
+    """What is left of a Known label that a user has rejected."""
+    if label.parent == label.category:
+        return Label(score=label.score)
+    return replace(label, verdict=Verdict.UNKNOWN, category=None)

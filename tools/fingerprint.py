@@ -1,0 +1,9 @@
+"""What a fitted decision depends on, so that a test can tell when it must be fitted again."""
+
+from novelty_perception.models.contracts import ASSETS, asset_digest, model_family
+
+
+def fingerprint(model_id: str) -> str:
+    """The feature model's id, and the digest of each head that rides on it."""
+    heads = sorted(ASSETS.glob('*_head.*')) if model_family(model_id) == 'dinov2' else []
+    return ' '.join([model_id, *map(asset_digest, heads)])
