@@ -1,8 +1,12 @@
 """Coppi et al.'s protocol on four taxonomies: `defaults`, `schemes`, `curve` and `trees`, or all of them."""
 
+import os
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import islice, product
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,7 +14,7 @@ import numpy as np
 from benchmarks.coppi_protocol import KINDS, SETS, Answer, Outcomes, Split, cells, protocol, rate, scheme_answers
 from benchmarks.data import photos
 from benchmarks.fisher_vectors import exact_embeddings
-from benchmarks.frame_memo import FrameMemo
+from benchmarks.frame_memo import FrameMemo, TowersMemo
 from benchmarks.memo import empty_store, memo_backend
 from benchmarks.parts import run_parts
 from benchmarks.report import print_table, save_plot
@@ -26,6 +30,8 @@ PAPER = {('transport', 'b-svms'): '.66 / .20 / .40', ('transport', 'b-svms/flat'
          ('scenes', 'b-svms'): '.65 / .46', ('scenes', 'b-svms/flat'): '.68 / .57',
          ('boats', 'b-svms'): '.73 / .95 / .95', ('boats', 'oc-svms'): '.67 / .49 / .64',
          ('boats', 'b/oc-svms'): '.71 / .68 / .97', ('boats', 'flat'): '.84 / .86 / .95'}  # boats: their motorbikes
+
+_REPEATS = int(os.environ.get('REPEATS', 25))  # of `defaults`, which learns every category anew in each
 
 backend = cache(memo_backend)
 
@@ -48,26 +54,26 @@ def dinov2_answers(split: Split, *arguments: str, **options: object) -> list[lis
 
 
 def defaults() -> None:
-    """The whole product: filter, codebooks and SVMs, through `classify` and through `detect`."""
-    rows, totals, frame_backend = [], {}, FrameMemo()
-    for name in SETS:
-        results: dict[str, list[Outcomes]] = {'classify': [], 'detect': []}
-        for split in protocol(name):
-            with empty_store(backend(), threads=1, reject_background=split.reject_background) as perception:
-                folders = {perception.learn(folder.rpartition('/')[2], [photos(folder)[index] for index in indices],
-                                            parent=split.parents[folder]).category.name: folder
+    """The whole product: filter, codebooks, SVMs and words, through `classify` and through `detect`."""
+    rows, totals, towers = [], {}, TowersMemo()
+    backends = {'classify': backend(), 'detect': FrameMemo()}
+    for name in (*SETS, 'animals'):
+        results: dict[tuple[str, str], list[Outcomes]] = defaultdict(list)
+        for split in islice(protocol(name), _REPEATS):
+            with empty_store(backend(), threads=1, reject_background=split.reject_background) as teacher:
+                folders = {teacher.learn(folder.rpartition('/')[2], [photos(folder)[index] for index in indices],
+                                         parent=split.parents[folder]).category.name: folder
                            for folder, indices in split.train.items()}
-                results['classify'].append(split.outcomes([_answer(perception, False, folders, item)
-                                                           for item in split.items()]))
-                with empty_store(frame_backend, threads=1, reject_background=split.reject_background) as finder:
-                    finder.store.import_file(perception.store.folder)
-                    results['detect'].append(split.outcomes([_answer(finder, True, folders, item)
-                                                             for item in split.items()]))
-        rows += [(name, route, *cells(repeats)) for route, repeats in results.items()]
-        totals[name] = sum(results['classify'], Outcomes())
-        print(*rows[-2:], sep='\n', file=sys.stderr, flush=True)
-    print_table("The product's defaults", ['Set', 'Through', *KINDS], rows)
-    _plot_confusion(totals)
+                for route, language in product(backends, ('full', 'off')):
+                    perception = Perception(replace(teacher.settings, language=language), backend=backends[route],
+                                            towers=towers)
+                    results[route, language].append(split.outcomes([
+                        _answer(perception, route == 'detect', folders, item) for item in split.items()]))
+        rows += [(name, *mode, *cells(repeats)) for mode, repeats in results.items()]
+        totals[name] = sum(results['classify', 'full'], Outcomes())
+        print(*rows[-4:], sep='\n', file=sys.stderr, flush=True)
+    print_table("The product's defaults", ['Set', 'Through', 'Language', *KINDS], rows)
+    _plot_confusion({name: totals[name] for name in SETS})
 
 
 def _answer(perception: Perception, detect: bool, folders: Mapping[str, str], item: tuple[str, int]) -> Answer:

@@ -17,6 +17,9 @@ Answer = tuple[Verdict, str | None, str | None]  # with the category's folder an
 Outcomes = Counter[tuple[str, str, str]]  # (kind of test image, right answer, given answer)
 
 SETS = ('transport', 'scenes', 'desk', 'boats')
+# Here the unseen are other animals. The language head has learned from photos of the first parent's children.
+ANIMALS = {'root': 'photos', 'unseen': ['crab', 'nautilus', 'starfish', 'trilobite'],
+           'parents': {'land mammal': ['dalmatian', 'elephant', 'hedgehog'], 'swimmer': ['dolphin', 'hawksbill']}}
 KINDS = ('Known', 'Novel', 'Unseen', 'Clutter')
 _PER_UNSEEN_CLASS = 20
 _TURNS = 5  # each repeat tests a fifth of the unseen and clutter images, in turn
@@ -49,11 +52,12 @@ class Split:
 def protocol(name: str) -> Iterator[Split]:
     """Children take turns to be left out, at random among the parents."""
     coppi = splits()['coppi']
-    taxonomy, random = coppi['taxonomies'][name], np.random.default_rng(0)
+    taxonomy, random = (coppi['taxonomies'] | {'animals': ANIMALS})[name], np.random.default_rng(0)
     families = {parent: [f'{taxonomy["root"]}/{child}' for child in children]
                 for parent, children in taxonomy['parents'].items()}
     strangers = {f'{coppi["unseen"]["root"]}/{category}': range(_PER_UNSEEN_CLASS)
-                 for category in coppi['unseen']['categories']} | {'clutter': range(len(photos('clutter')))}
+                 for category in taxonomy.get('unseen', coppi['unseen']['categories'])}
+    strangers |= {'clutter': range(len(photos('clutter')))}
     turns = {parent: random.permutation(np.arange(coppi['repeats']) % len(kin)) for parent, kin in families.items()}
     for repeat in range(coppi['repeats']):
         train, test = {}, {}

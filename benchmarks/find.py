@@ -4,6 +4,8 @@ No shipped head has seen these frames, and each frame is decided with weights th
 """
 
 import json
+from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,8 +14,9 @@ from tqdm import tqdm
 from benchmarks.data import CACHE, frames, splits
 from benchmarks.error_analysis import print_errors
 from benchmarks.find_metrics import SMALLEST_AREA, Hits, Scores, hits_of
-from benchmarks.frame_memo import FrameMemo
+from benchmarks.frame_memo import FrameMemo, TowersMemo
 from benchmarks.held_out import LEFT_OUT_KINDS, head_file
+from benchmarks.memo import empty_store
 from benchmarks.parts import run_parts
 from benchmarks.peer import PEER, peer_results, remembered_peer
 from benchmarks.report import print_table
@@ -32,7 +35,9 @@ MODES = {  # effort and settings
     'tiles': ('tiles', {}),
     'careful': ('careful', {'second_opinion': False}),
     'careful with the extra': ('careful', {}),
+    'balanced, language off': ('glance', {'language': 'off'}),
 }
+BY_NAME, NAMELESS = 'balanced, by name alone', 'balanced, with nonsense names'
 RESULTS = CACHE / 'find.json'  # benchmarks.speed plots these against time
 
 backend = cache(FrameMemo)
@@ -45,18 +50,23 @@ def names() -> list[str]:
 @cache
 def results() -> dict[str, Hits]:
     """By mode."""
-    found: dict[str, dict] = {mode: {} for mode in MODES}
-    with taught(backend=backend(), threads=1) as teacher:
-        shipped = Perception(teacher.settings, backend=backend(), text_detector=remembered_peer)
-        samples = [fit_decision.collect(shipped, effort, frames()) for effort in ('glance', 'careful')]
+    found: dict[str, dict] = defaultdict(dict)
+    with taught(backend=backend(), threads=1) as teacher, empty_store() as empty, empty_store() as renamed:
+        true_names = {f'xq{number}': name for number, name in enumerate(names())}
+        for nonsense, name in true_names.items():
+            renamed.store.write(replace(teacher.store.get(name), name=nonsense), teacher.store.pictures(name))
+        modes = MODES | {BY_NAME: ('glance', {'store': empty.settings.store, 'names': names()}),
+                         NAMELESS: ('glance', {'store': renamed.settings.store})}
+        samples = fit_decision.in_frames(teacher)
         for fold in (0, 1):
-            decision = fit_decision.fit(shipped.recognizer(),
+            decision = fit_decision.fit(teacher.recognizer(),
                                         *([one for one in each if one.frame.fold != fold] for each in samples))
-            for mode, (effort, settings) in MODES.items():
+            for mode, (effort, settings) in modes.items():
                 perception = Perception(teacher.settings.updated(settings), backend=backend(), decision=decision,
-                                        text_detector=remembered_peer)
+                                        text_detector=remembered_peer, towers=TowersMemo())
                 for frame in tqdm([one for one in frames() if one.fold == fold], mode, mininterval=10, leave=False):
-                    found[mode][frame.id] = hits_of(perception.detect(image(frame), candidates=True, effort=effort))
+                    hits = hits_of(perception.detect(image(frame), candidates=True, effort=effort))
+                    found[mode][frame.id] = [replace(hit, name=true_names.get(hit.name, hit.name)) for hit in hits]
     return found | {PEER: peer_results(frames(), names(), false_found=0.005)}
 
 
@@ -69,8 +79,8 @@ def accuracy() -> None:
         intervals = scores[mode].intervals()
         rows.append([mode, *(f'{value:.4f}' if key == 'False found' else
                              f'{value:.3f} ({intervals[key][0]:.2f}-{intervals[key][1]:.2f})'
-                             for key, value in summary.items())])
-    print_table('Finding objects, with 95% intervals', ['', *summaries[PEER]], rows)
+                             for key, value in summary.items()), scores[mode].found_at(0.005)])
+    print_table('Finding objects, with 95% intervals', ['', *summaries[PEER], 'Found at 0.005'], rows)
     ours, theirs = (scores[mode].by_category(np.ones(len(frames()), int)) for mode in ('balanced', PEER))
     print_table('AP50 by category', ['Category', 'Frames', 'balanced', PEER],
                 [(name, count, ours[name][0], theirs[name][0])

@@ -1,7 +1,7 @@
-"""The dinov2 back end with every answer kept on disk, so that benchmarks of detection share their backbone passes."""
+"""The models with every answer kept on disk, so that benchmarks of detection share their passes."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from novelty_perception.models import box_head, dinov2
 from novelty_perception.models.backbone import Backbone
 from novelty_perception.models.box_head import SHIPPED, BoxHead
 from novelty_perception.models.dinov2 import Dinov2
-from novelty_perception.models.weights import load_weights, weights_file
+from novelty_perception.models.siglip2 import Siglip2
+from novelty_perception.models.weights import SIGLIP2, SIGLIP2_TOKENIZER, load_weights, weights_file
 
 
 class FrameMemo:
@@ -29,6 +30,20 @@ class FrameMemo:
     def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> '_Remembered':
         return _Remembered(f'{self._folder}/{image_digest(image, patches)}',
                            lambda: self._backend.describe(image, patches, threads))
+
+
+class TowersMemo:
+    """SigLIP 2, which reads each picture only once."""
+
+    def __init__(self) -> None:
+        self._towers = Siglip2(SIGLIP2.fetched(), SIGLIP2_TOKENIZER.fetched())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._towers, name)
+
+    def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]], threads: int) -> NDArray[np.float32]:
+        read = partial(self._towers.embed_pictures, threads=threads)
+        return np.vstack([cached(f'siglip2/{image_digest(one, 0)}', partial(read, [one])) for one in pictures])
 
 
 class _Remembered:
@@ -51,9 +66,8 @@ class _Remembered:
     def propose(self, most: int) -> Any:
         return cached(f'{self._key}-propose-{most}', lambda: self._features.propose(most))
 
-    def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> Any:
-        return cached(f'{self._key}-wholeness-{digest(boxes.tobytes())}',
-                      lambda: self._features.wholeness(boxes, weights))
+    def persons(self) -> Any:
+        return dinov2.person_chances(self.descriptors)
 
     def regions(self, boxes: Boxes) -> Any:
         return cached(f'{self._key}-regions-{digest(boxes.tobytes())}', lambda: self._features.regions(boxes))

@@ -54,7 +54,7 @@ def memo_backend(features: str = 'dinov2') -> Any:
 
 
 @contextmanager
-def empty_store(backend: Any = None, **settings: Any) -> Iterator[Perception]:
-    """The product on a new store, optionally with `backend` in place of the one that it would load."""
+def empty_store(backend: Any = None, towers: Any = None, **settings: Any) -> Iterator[Perception]:
+    """The product on a new store, optionally with models in place of those that it would load."""
     with TemporaryDirectory() as store:
-        yield Perception(Settings(store=store, **settings), backend=backend)
+        yield Perception(Settings(store=store, **settings), backend=backend, towers=towers)

@@ -22,8 +22,10 @@ torch_peer = cache(OwlVit)
 
 
 def remembered_peer(image: NDArray[np.uint8], names: Sequence[str], threads: int) -> tuple[Boxes, NDArray[np.float32]]:
-    key = digest(image.tobytes() + repr(list(names)).encode())
-    return cached(f'owl-vit-{REVISION[:8]}/{key}', lambda: torch_peer()(image, names, threads))
+    asked = sorted(names)
+    key = digest(image.tobytes() + repr(asked).encode())
+    boxes, scores = cached(f'owl-vit-{REVISION[:8]}/{key}', lambda: torch_peer()(image, asked, threads))
+    return boxes, scores[:, list(map(asked.index, names))]
 
 
 def peer_hits(boxes: Boxes, scores: NDArray[np.float32], names: Sequence[str],

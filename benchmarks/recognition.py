@@ -28,7 +28,7 @@ def recognise(name: str, examples: Mapping[str, Sequence[Path]] | None = None) -
     """The share of test images whose best category is right, after adding the categories one at a time."""
     train, test = splits()[name]['train'], splits()[name]['test']
     examples = examples or {category: paths[:train] for category, paths in folders(name).items()}
-    with empty_store(backend(), threads=1) as perception:
+    with empty_store(backend(), threads=1, language='light') as perception:  # the SVMs alone rank a photo's scores
         lessons = {category: perception.learn(category, paths) for category, paths in examples.items()}
         scores = [(category, perception.classify(read_image(path)).scores)
                   for category, paths in folders(name).items() for path in paths[train:train + test]]

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from benchmarks.data import DATA, splits
+from benchmarks.frame_memo import FrameMemo, TowersMemo
 from benchmarks.memo import empty_store
 from benchmarks.parts import run_parts
 from benchmarks.report import print_table
@@ -31,23 +32,19 @@ def walk() -> Iterator[Observation]:
 def questions() -> None:
     """The starter set, with no network. The true places are model-labelled."""
     asked, rows = json.loads((DATA / splits()['room'] / 'questions.json').read_text()), []
-    with empty_store() as perception:
+    with empty_store(FrameMemo(), TowersMemo()) as perception:
         perception.import_starter()
         memory = Memory(perception)
         for frame in walk():
             memory.observe(frame)
         for name in (*asked['present'], *asked['absent']):
             truth = asked['present'].get(name, {'places': [], 'radius': 0})
-            centres = [one.extent.centre for one in memory.where(name) if one.extent] if perception.knows(name) else []
+            centres = [one.extent.centre for one in memory.where(name) if one.extent]
             met = np.array([[np.linalg.norm(centre - place) <= truth['radius'] for place in truth['places']]
                             for centre in centres], bool).reshape(len(centres), len(truth['places']))
-            unanswered = 'none' if perception.knows(name) else 'untaught'
-            outcome = ('right' if met[0].any() else 'wrong') if centres else unanswered
+            outcome = ('right' if met[0].any() else 'wrong') if centres else 'none'
             rows.append((name, outcome, len(centres), f'{met.any(axis=0).sum()} of {len(truth["places"])}'))
-        others = sorted({one.category for one in memory.instances()} - {
-            category for name, *_ in rows if perception.knows(name) for category in perception.meant_by(name)})
-    print_table(f'{len(memory)} instances; also Known: {", ".join(others) or "nothing"}',
-                ['Question', 'First answer', 'Answers', 'True places met'], rows)
+    print_table(f'{len(memory)} instances', ['Question', 'First answer', 'Answers', 'True places met'], rows)
     print_table('Room', ['Right', 'Of', 'Wrong'], [(sum(row[1] == 'right' for row in rows), len(asked['present']),
                                                     sum(row[1] == 'wrong' for row in rows))])
 
@@ -64,6 +61,8 @@ def scale() -> None:
         best, copies = memory.instances()[0], 0
         with memory._state() as instance_map:
             original = instance_map.instances[best.id]
+        phrases = iter((('kettle', 'green chair', 'Stuhl'), ('shelf', 'white mug', 'Regal'),
+                        ('bowl', 'red box', 'Buch')))
         for count in (100, 1000, 10_000):
             with memory._state() as instance_map:
                 while len(memory) < count:
@@ -74,9 +73,10 @@ def scale() -> None:
                       for frame, found in zip(frames, detections, strict=True)]
             rows.append((count, len(memory.where(best.category)),
                          float(np.median([_milliseconds(memory.where, best.category) for _ in range(9)])),
+                         float(np.median([_milliseconds(memory.where, phrase) for phrase in next(phrases)])),
                          float(np.median(upkeep)), _milliseconds(lambda: Memory(perception).instances()) / 1000))
-    print_table('The memory at scale', ['Instances', 'Answers', 'where, ms', 'Upkeep of a frame, ms', 'Opening, s'],
-                rows)
+    print_table('The memory at scale',
+                ['Instances', 'Answers', 'A category, ms', 'A phrase, ms', 'Upkeep of a frame, ms', 'Opening, s'], rows)
 
 
 def _copy(instance: Instance, shift: np.ndarray, picture: bytes) -> Instance:

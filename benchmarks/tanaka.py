@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from benchmarks import tanaka_paper as paper
 from benchmarks.data import photos, splits
+from benchmarks.frame_memo import TowersMemo
 from benchmarks.memo import empty_store, memo_backend
 from benchmarks.report import print_table, save_plot
 from benchmarks.tanaka_paper import identification, recognition
@@ -32,6 +33,7 @@ SWEPT_SIZES = {'sift': (250, 500, 1000, 2000), 'dinov2': (4, 8, 16, 32, 64)}
 SWEPT_RADII = np.arange(0.1, 1.5, 0.02, dtype=np.float32)  # descriptors have length 1
 LOOK_ALIKES = (('web/cat', 'web/dog'), ('web/dog', 'web/cat'), ('photos/school_bus', 'photos/fire_truck'),
                ('photos/helicopter', 'photos/airplane'), ('photos/motorbike', 'web/bicycle'),
+               ('web/bicycle', 'photos/motorbike'), ('photos/stapler', 'photos/scissors'),
                ('photos/ketch', 'photos/schooner'))
 
 backend_of = cache(memo_backend)
@@ -135,7 +137,7 @@ def _sweep(features: str, train: Sequence[Sequence[Sample]], images: Sequence[Sa
 def the_product(features: str) -> None:
     images = [image for name in NAMES for image in held_out_images(folder_of(name))]
     outcomes, rows = [], []
-    with empty_store(backend_of(features), features=features, threads=1) as perception:
+    with empty_store(backend_of(features), TowersMemo(), features=features, threads=1) as perception:
         for web, names in ((False, NAMES), (True, FROM_THE_WEB)):
             kept = sum(perception.learn(name, training_files(folder_of(name, web)), mode='replace').kept
                        for name in names)
@@ -151,13 +153,14 @@ def the_product(features: str) -> None:
 
 def look_alikes(features: str) -> None:
     rows = []
-    with empty_store(backend_of(features), features=features, threads=1) as perception:
+    with empty_store(backend_of(features), TowersMemo(), features=features, threads=1) as perception:
         for taught, other in LOOK_ALIKES:
             name = Path(taught).name
             perception.learn(name, training_files(taught))
             rows.append([name, Path(other).name, *(np.mean(_answers(perception, name, held_out_images(folder)))
                                                    for folder in (taught, other))])
-    print_table(f'Look-alikes with {features}', ['A', 'Look-alike', 'Yes to A', 'Yes to the look-alike'], rows)
+    print_table(f'Look-alikes with {features}', ['A', 'Look-alike', 'Yes to A', 'Yes to the look-alike'],
+                [*rows, ['Mean', '', *np.mean([row[2:] for row in rows], axis=0)]])
 
 
 def _answers(perception: Perception, name: str, images: Sequence[NDArray[np.uint8]]) -> list[bool]:

@@ -15,14 +15,14 @@ from novelty_perception.media.files import read_image
 
 
 @contextmanager
-def taught(benchmark: str = 'find', backend: Any = None, parent: str | None = None,
+def taught(benchmark: str = 'find', backend: Any = None, parent: str | None = None, towers: Any = None,
            **settings: Any) -> Iterator[Perception]:
     split, features = splits()[benchmark], settings.get('features', 'dinov2')
-    with empty_store(memo_backend(features), threads=1) as teacher, empty_store(backend, **settings) as perception:
+    with empty_store(memo_backend(features), threads=1) as teacher, empty_store(backend, towers, **settings) as own:
         for name, folder in split['categories'].items():
             teacher.learn(name, photos(folder)[:split['train']], parent=parent)
-        perception.store.import_file(teacher.store.folder)
-        yield perception
+        own.store.import_file(teacher.store.folder)
+        yield own
 
 
 @cache

@@ -8,7 +8,7 @@ from tqdm import tqdm
 from benchmarks.data import Frame, labelled, splits
 from benchmarks.error_analysis import print_errors
 from benchmarks.find_metrics import Hits, Scores, hits_of
-from benchmarks.frame_memo import FrameMemo
+from benchmarks.frame_memo import FrameMemo, TowersMemo
 from benchmarks.memo import empty_store
 from benchmarks.parts import run_parts
 from benchmarks.peer import PEER, peer_results
@@ -42,7 +42,7 @@ def _print_errors(title: str, perception: Perception, frames: Sequence[Frame], n
 def tools() -> None:
     split = splits()['tools']
     frames, names = labelled(split['annotations'], split['images']), list(split['categories'])
-    with taught('tools', FrameMemo(), parent='tool', threads=1, second_opinion=False) as perception:
+    with taught('tools', FrameMemo(), 'tool', TowersMemo(), threads=1, second_opinion=False) as perception:
         results = {title: _hits(perception, frames, effort)
                    for title, effort in (('balanced', 'glance'), ('careful', 'careful'))}
         results[PEER] = peer_results(frames, names, _FALSE_FOUND)

@@ -7,6 +7,8 @@ uint8 verdict
 
 string category                # set when Known
 string parent                  # set when Known or Unknown; a category with no parent is its own
+string matched_by              # when Known: "photos" for a learned category, or "name"
+string guess                   # when not Known: the vocabulary's word for it, if one stands out
 float32 score                  # confidence in the verdict, 0 to 1
 float32 objectness             # how much the box looks like one whole thing of any kind, 0 to 1
 uint32 track_id                # 0 when the object is not tracked

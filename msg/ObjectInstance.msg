@@ -3,6 +3,7 @@
 uint32 id        # what ~/reject and ~/name_object take
 string category
 string parent
+string matched_by  # "photos" for a learned category, or "name"
 float32 score    # 0 to 1
 
 bool seen_now                        # false: remembered

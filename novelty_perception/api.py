@@ -10,7 +10,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import WHOLE_IMAGE, Boxes
+from novelty_perception.boxes import Boxes
 from novelty_perception.catalog import Catalog, Knowledge
 from novelty_perception.category import Category
 from novelty_perception.detection import crops
@@ -23,11 +23,21 @@ from novelty_perception.learning.job import LearnJob, Mode, Request
 from novelty_perception.learning.taxonomy_file import default_parents
 from novelty_perception.learning.validation import check_category, malformed
 from novelty_perception.media.pixels import checked_image
-from novelty_perception.models.contracts import PHOTO_PATCHES, STARTER_SET, Backend, TextDetector
+from novelty_perception.models.contracts import (
+    PHOTO_PATCHES,
+    STARTER_SET,
+    Backend,
+    ImageTextModel,
+    TextDetector,
+    Towers,
+)
 from novelty_perception.models.loading import load_backend, load_text_detector
+from novelty_perception.models.second_look_loader import SecondLookLoader
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.decision import DecisionModel
+from novelty_perception.recognition.language import Language, Name
+from novelty_perception.recognition.questions import Interpreter, Question
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.recognition.taxonomy import propose_parents
 from novelty_perception.results import Box, Classification, Detection, Identification, Lesson, Verdict
@@ -45,7 +55,7 @@ class Perception:
 
     def __init__(self, settings: Settings | None = None, progress: Progress | None = None, *,
                  backend: Backend | None = None, decision: DecisionModel | None = None,
-                 text_detector: TextDetector | None = None) -> None:
+                 text_detector: TextDetector | None = None, towers: Towers | None = None) -> None:
         """`progress` hears of the model's download and of what is rebuilt for it. The rest replace shipped models."""
         self.settings = settings or Settings()
         self.store = CategoryStore(Path(self.settings.store or default_store_folder()).expanduser(), check_category)
@@ -53,6 +63,8 @@ class Perception:
             self.store.seed(STARTER_SET)
         self.progress = progress or Progress()
         self._given_backend, self._decision, self._text_detector = backend, decision, text_detector
+        self.second_looks = SecondLookLoader(self.settings, self.progress, towers)
+        self._sought: tuple[object, tuple[Name, ...], tuple[str, ...]] = None, (), ()
         self._budget = ThreadBudget()
         self._loading = Lock()
         self._inference = Lock()
@@ -95,7 +107,7 @@ class Perception:
                        self.settings, progress or Progress())
         with self._budget.borrowed() if share_threads else nullcontext():
             threads = 1 if share_threads else self._threads()
-            lesson = job.finish(self.backend(), self._knowledge(threads), threads)
+            lesson = job.finish(self.backend(), self._knowledge(threads), lambda: self._towers(threads), threads)
             if share_threads:  # or else the next frame would wait for the SVMs
                 self._knowledge(threads)
         return lesson
@@ -103,19 +115,15 @@ class Perception:
     @serial_libraries()
     def classify(self, image: Image) -> Classification:
         """One verdict for the whole image."""
-        image, recognizer = checked_image(image), self._knowledge().recognizer
-        if recognizer is None:
-            return Classification(Verdict.BACKGROUND, None, None, 1.0, {})
-        return recognizer.classify(self._read_photo(image))
+        photo = self._looked_at(checked_image(image))
+        return self._knowledge().recognizer.classify(photo)
 
     @serial_libraries()
     def identify(self, name: str, image: Image) -> Identification:
-        """"Is this A?", answered by A's codebook alone, so it does not depend on what else is known."""
+        """"Is this A?", by A's own codebook and words, so it does not depend on what else is known."""
         image, category = checked_image(image), self.store.get(name)
-        codebook = self._knowledge().member(category.name).codebook
-        with self._reader().read(image, PHOTO_PATCHES) as reading:
-            mask = reading.features.regions(WHOLE_IMAGE).weights[0]
-            score = codebook.score(float(mask @ codebook.votes(reading.features.descriptors)))
+        photo, knowledge = self._looked_at(image), self._knowledge()
+        score = knowledge.recognizer.identity_score(knowledge.member(category.name), photo)
         return Identification(category.name, score >= 0.5, score)
 
     @serial_libraries()
@@ -128,30 +136,39 @@ class Perception:
 
     @serial_libraries()
     def detect(self, image: Image, *, proposals: Sequence[Box] | None = None, candidates: bool = False,
-               effort: Effort = 'glance', turns: int = 0, progress: Progress | None = None) -> list[Detection]:
+               effort: Effort = 'glance', turns: int = 0, number: int | None = None,
+               progress: Progress | None = None) -> list[Detection]:
         """The objects in a frame, best first; or with `proposals`, a verdict for each of those boxes, in order.
 
         `candidates` adds boxes below the threshold, once for each plausible category. An `effort` of 'tiles' also
         looks closer where small things may be, and 'careful' spends a second or so on the best answer. `turns` is how
-        many quarter turns anticlockwise make the frame upright, unless the setting `camera_rotation` says.
+        many quarter turns anticlockwise make the frame upright, unless the setting `camera_rotation` says. With its
+        `number` in a camera's frames, a glance takes one of the closer looks of 'tiles', so that they are spread out.
         """
-        image, turns = checked_image(image), self._turns(turns)
-        if effort not in get_args(Effort):
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The effort {effort!r} is not glance, tiles or careful.')
-        upright, detector = _turned(image, turns), self.detector(effort)
-        if proposals is None:
-            found = detector.detect(upright, effort, progress or Progress(), candidates=candidates)
-        else:
-            boxes = turned_boxes(checked_proposals(proposals), image.shape, turns)
-            found = detector.classify_boxes(upright, boxes) if len(boxes) else []
-        boxes = turned_boxes(np.array([one.box for one in found], np.float32).reshape(-1, 4), upright.shape, -turns)
-        return [replace(one, box=tuple(box)) for one, box in zip(found, boxes.tolist(), strict=True)]
+        detector = replace(self.detector(effort), turn=number)
+        return self._detect(image, detector, effort, turns, progress, proposals, candidates)
 
-    def where(self, name: str, image: Image, *, effort: Effort = 'tiles') -> list[Detection]:
-        """The Known objects of this category, or of this parent's children, best first."""
-        names = self.meant_by(name)
-        return [found for found in self.detect(image, effort=effort)
-                if found.verdict == Verdict.KNOWN and found.category in names]
+    @serial_libraries()
+    def where(self, phrase: str, image: Image, *, effort: Effort = 'tiles', turns: int = 0,
+              progress: Progress | None = None) -> list[Detection]:
+        """The Known objects that answer a phrase, best first."""
+        question = self.answerable(phrase)
+        return [found for found in self._detect(image, self.detector(effort, question), effort, turns, progress)
+                if found.verdict == Verdict.KNOWN and found.category in question.wanted
+                and found.view and question.fits(found.view)]
+
+    @serial_libraries()
+    def question(self, phrase: str) -> Question:
+        """How a phrase is understood: a category, a parent, any other noun, or a description of one of these."""
+        return self._interpreter().understand(phrase)
+
+    @serial_libraries()
+    def answerable(self, phrase: str) -> Question:
+        """The same, but raises UNKNOWN_CATEGORY if nothing could answer it without a lesson."""
+        question = self.question(phrase)
+        if len(question.wanted) <= 1 and not question.name:  # "not found" would be a lie about an unusable category
+            self._knowledge().member(self.store.get((*question.categories, question.subject)[0]).name)
+        return question
 
     @serial_libraries()
     def read_crop(self, image: Image, box: Boxes, seen: View | None = None, turns: int = 0) -> crops.Crop:
@@ -167,15 +184,35 @@ class Perception:
         """The view of the thing in a picture that a crop kept."""
         return crops.read_picture(self._reader(), picture)
 
-    def detector(self, effort: Effort = 'glance') -> Detector:
-        """The detector for the store and the settings of this moment."""
-        recognizer, asks = self._knowledge(wait=False).recognizer, effort == 'careful' and self.settings.second_opinion
-        text_detector = (self._text_detector or load_text_detector()) if asks and recognizer else None
-        return Detector(self._reader(), recognizer, self.settings, text_detector)
+    def upright(self, frame: Image, turns: int = 0) -> Image:
+        """A camera's frame as the models should see it. `turns` is as in `detect`."""
+        return _turned(checked_image(frame), self._turns(turns))
+
+    def detector(self, effort: Effort = 'glance', question: Question | None = None) -> Detector:
+        """The detector for the store and the settings of this moment. A `question` gets its closer looks."""
+        if effort not in get_args(Effort):
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The effort {effort!r} is not glance, tiles or careful.')
+        looks = effort == 'careful' or (question and (effort == 'tiles' or question.description is not None))
+        has_categories = question or self._knowledge(wait=False).recognizer.categories
+        second_look = self.second_look() if looks and has_categories else None
+        recognizer = self._knowledge(wait=False).recognizer
+        recognizer = recognizer.asking([question.name] if question.name else []) if question else recognizer
+        asks = effort == 'careful' and self.settings.second_opinion and has_categories
+        return Detector(self._reader(), recognizer, self.settings,
+                        (self._text_detector or load_text_detector()) if asks else None, second_look,
+                        question.wanted if question else None)
 
     @serial_libraries()
-    def recognizer(self, *, wait: bool = True) -> Recognizer | None:
-        """The usable categories; None if there are none. Without `wait`, the old ones while a lesson fits SVMs."""
+    def second_look(self) -> ImageTextModel | None:
+        """SigLIP 2, once it has read the categories' examples. If there is none, `language_problems` may say why."""
+        if model := self._towers():
+            self._knowledge(wait=False)
+            self._parts()[1].read_examples(model, self._threads())
+        return model
+
+    @serial_libraries()
+    def recognizer(self, *, wait: bool = True) -> Recognizer:
+        """The usable categories. Without `wait`, the old ones while a lesson fits SVMs."""
         return self._knowledge(wait=wait).recognizer
 
     def backend(self) -> Backend:
@@ -191,14 +228,6 @@ class Perception:
         """Whether this is a category, an alias or a parent."""
         return bool(self._named(name))
 
-    @serial_libraries()
-    def meant_by(self, name: str) -> list[str]:
-        """The stored name of this category or alias, and those of this parent's children."""
-        names = [category.name for category in self._named(name) or [self.store.get(name)]]
-        if len(names) == 1:
-            self._knowledge().member(names[0])  # "not found" would be a lie about a category that cannot be used
-        return names
-
     def categories(self) -> tuple[Category, ...]:
         return self.store.snapshot().categories
 
@@ -206,6 +235,10 @@ class Perception:
         """A sentence for each stored file that is not in use. Those for another model show once it is loaded."""
         skipped = self._loaded[1].skipped() if self._loaded else tuple(malformed(self.categories()))
         return self.store.snapshot().problems + skipped
+
+    def language_problems(self) -> tuple[str, ...]:
+        """A sentence for each thing that the settings `language` and `names` ask for, and do not get."""
+        return tuple(filter(None, (self.second_looks.problem, *self._sought[2])))
 
     def move(self, name: str, parent: str | None) -> Category:
         """Give a category another parent, or none. `undo` takes it back."""
@@ -221,8 +254,8 @@ class Perception:
         """A parent for each category, from how they look, in `groups` families if given. Nothing is moved."""
         if groups is not None and groups < 1:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The number of groups must be 1 or more, not {groups}.')
-        recognizer = self._knowledge().recognizer
-        return propose_parents(recognizer.members, self.backend().kinship, groups) if recognizer else {}
+        members = self._knowledge().recognizer.members
+        return propose_parents(members, self.backend().kinship, groups) if members else {}
 
     def forget(self, name: str) -> None:
         self.store.forget(name)
@@ -235,10 +268,37 @@ class Perception:
         """Add those starter categories whose names are free, and return their names."""
         return self.store.import_file(STARTER_SET, skip_existing=True)
 
-    def _named(self, name: str) -> list[Category]:
+    def _detect(self, image: Image, detector: Detector, effort: Effort, turns: int, progress: Progress | None,
+                proposals: Sequence[Box] | None = None, candidates: bool = False) -> list[Detection]:
+        image, turns = checked_image(image), self._turns(turns)
+        upright = _turned(image, turns)
+        if proposals is None:
+            found = detector.detect(upright, effort, progress or Progress(), candidates=candidates)
+        else:
+            boxes = turned_boxes(checked_proposals(proposals), image.shape, turns)
+            found = detector.classify_boxes(upright, boxes) if len(boxes) else []
+        boxes = turned_boxes(np.array([one.box for one in found], np.float32).reshape(-1, 4), upright.shape, -turns)
+        return [replace(one, box=tuple(box)) for one, box in zip(found, boxes.tolist(), strict=True)]
+
+    def _named(self, name: str) -> list[str]:
+        """The stored name of this category or alias, and those of this parent's children."""
         key, itself = name_key(name), self.store.find(name)
-        return [category for category in self.categories()
+        return [category.name for category in self.categories()
                 if category is itself or (category.parent and name_key(category.parent) == key)]
+
+    def _interpreter(self) -> Interpreter:
+        language = self._parts()[1].language
+        return Interpreter(self._named, lambda: dict.fromkeys(
+            name for one in self.categories() for name in (one.name, *one.aliases, one.parent) if name),
+            language.vocabulary if language else None, self._towers)
+
+    def _names(self) -> tuple[Name, ...]:
+        """The setting `names`, understood. It is the same object until something that it rests on changes."""
+        if not self.settings.names:
+            self._sought = None, (), ()
+        elif (key := (self.settings.names, self.second_looks.is_loaded, self.store.snapshot())) != self._sought[0]:
+            self._sought = key, *self._interpreter().names(self.settings.names)
+        return self._sought[1]
 
     def _threads(self) -> int:
         return self._budget.left_of(self.settings.threads)
@@ -254,17 +314,26 @@ class Perception:
         with self._reader().read(image, PHOTO_PATCHES) as reading:
             return reading.as_photo()
 
+    def _looked_at(self, image: Image) -> View:
+        """The view of a whole photo, with its second look if there is a use for one."""
+        photo, model = self._read_photo(image), self.second_look() if self._knowledge().recognizer.categories else None
+        return replace(photo, second_look=model.embed_pictures([image])[0]) if model else photo
+
+    def _towers(self, threads: int | None = None) -> ImageTextModel | None:
+        return self.second_looks.get(threads or self._threads(), self._inference) if self._parts()[1].language else None
+
     def _knowledge(self, threads: int | None = None, *, wait: bool = True) -> Knowledge:
         # Only a background lesson's refit is worth going on without: a forgotten category must be gone at once.
         wait = wait or not self._budget.is_borrowed
-        return self._parts()[1].current(self.settings, threads or self._threads(), wait=wait)
+        return self._parts()[1].current(self.settings, self._names(), threads or self._threads(), wait=wait)
 
     def _parts(self) -> tuple[Backend, Catalog]:
         with self._loading:
             if self._loaded is None:
                 backend = self._given_backend or load_backend(self.settings, self.progress)
                 decision = self._decision or DecisionModel.load(DecisionModel.path(backend.model_id))
-                self._loaded = backend, Catalog(self.store, backend, decision, self.progress)
+                language = None if self.settings.language == 'off' else Language.load(backend.model_id)
+                self._loaded = backend, Catalog(self.store, backend, decision, language, self.progress)
             return self._loaded
 
 

@@ -1,20 +1,25 @@
 """Keeps a recognizer in step with the store, refitting only what a change touches."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from threading import Lock
 
 from novelty_perception.category import Category, DropReason
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.learning.example_looks import ExampleLooks
 from novelty_perception.learning.rebuilding import rebuilt
 from novelty_perception.learning.validation import skipped_sentence
-from novelty_perception.models.contracts import Backend
+from novelty_perception.models.contracts import Backend, ImageTextModel
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel
 from novelty_perception.recognition.decision import DecisionModel
+from novelty_perception.recognition.language import Language, Name
+from novelty_perception.recognition.meaning_cache import MeaningCache
 from novelty_perception.recognition.recognizer import Member, Recognizer
 from novelty_perception.recognition.schemes import Child, Scheme
 from novelty_perception.recognition.svm_cache import SvmCache
+from novelty_perception.recognition.word_scores import WordScorer
 from novelty_perception.settings import Settings
 from novelty_perception.store import CategoryStore, Snapshot
 
@@ -26,10 +31,11 @@ class Knowledge:
     snapshot: Snapshot
     settings: Settings
     members: dict[Category, Member | str]  # each stored category, or the sentence that says why it is unusable
-    recognizer: Recognizer | None  # None while there is no usable category
+    names: Sequence[Name]
+    recognizer: Recognizer
 
-    def holds_for(self, snapshot: Snapshot, settings: Settings) -> bool:
-        return self.snapshot is snapshot and self.settings == settings
+    def holds_for(self, snapshot: Snapshot, settings: Settings, names: Sequence[Name]) -> bool:
+        return self.snapshot is snapshot and self.settings == settings and self.names is names
 
     def member(self, name: str) -> Member:
         """By its exact stored name."""
@@ -41,22 +47,45 @@ class Knowledge:
 
 
 class Catalog:
-    def __init__(self, store: CategoryStore, backend: Backend, decision: DecisionModel, progress: Progress) -> None:
+    def __init__(self, store: CategoryStore, backend: Backend, decision: DecisionModel, language: Language | None,
+                 progress: Progress) -> None:
+        self.language = language
         self._store, self._backend, self._decision, self._progress = store, backend, decision, progress
         self._cache = SvmCache(store.folder, backend.model_id)
-        self._lock = Lock()
+        self._lock, self._reading = Lock(), Lock()
+        self._looks, self._meanings = ExampleLooks(store), MeaningCache(store.folder, language) if language else None
+        self._read: set[Category] = set()  # those whose examples have had their second looks
         self._knowledge: Knowledge | None = None
 
-    def current(self, settings: Settings, threads: int, *, wait: bool = True) -> Knowledge:
+    def current(self, settings: Settings, names: Sequence[Name], threads: int, *, wait: bool = True) -> Knowledge:
         """Without `wait`, the previous state serves while another thread refits, so that frames keep coming."""
         known = self._knowledge
-        if known and (known.holds_for(self._store.snapshot(), settings) or (not wait and self._lock.locked())):
+        if known and (known.holds_for(self._store.snapshot(), settings, names) or (not wait and self._lock.locked())):
             return known
         with self._lock:
             known, snapshot = self._knowledge, self._store.snapshot()
-            if known is None or not known.holds_for(snapshot, settings):
-                known = self._knowledge = self._fit(snapshot, settings, threads, known)
+            if known is None or not known.holds_for(snapshot, settings, names):
+                known = self._knowledge = self._fit(snapshot, settings, names, threads, known)
             return known
+
+    def read_examples(self, model: ImageTextModel, threads: int) -> None:
+        """Give the examples of each category in use their second looks, unless another thread is at it."""
+        known = self._knowledge
+        unread = [one for one in known.members if one not in self._read] if known else []
+        if not (known and unread and self._reading.acquire(blocking=False)):
+            return
+        read, self._read = {}, self._read & known.members.keys()
+        try:
+            for done, category in enumerate(unread):
+                member = known.members[category]
+                if isinstance(member, Member) and self._looks.read(category, member.child.embeddings, model):
+                    read[category] = self._with_meaning(category, member)
+                    self._progress.step('reading examples', done + 1, len(unread))
+                self._read.add(category)
+        finally:
+            if read:
+                self._take_in(read, threads)
+            self._reading.release()
 
     def skipped(self) -> tuple[str, ...]:
         """Why each category that is still in the store was left out of the last fit."""
@@ -64,21 +93,39 @@ class Catalog:
         return tuple(member for member in map(members.get, self._store.snapshot().categories)
                      if isinstance(member, str))
 
-    def _fit(self, snapshot: Snapshot, settings: Settings, threads: int, before: Knowledge | None) -> Knowledge:
+    def _take_in(self, read: dict[Category, Member], threads: int) -> None:
+        with self._lock:
+            assert self._knowledge
+            known = replace(self._knowledge, members=self._knowledge.members | read)
+            self._knowledge = self._fit(known.snapshot, known.settings, known.names, threads, known)
+            self._looks.save(member.child.embeddings for member in self._knowledge.recognizer.members)
+
+    def _fit(self, snapshot: Snapshot, settings: Settings, names: Sequence[Name], threads: int,
+             before: Knowledge | None) -> Knowledge:
         earlier = before.members if before else {}
         members = {category: earlier.get(category) or self._member(category, threads)
                    for category in snapshot.categories}
-        usable = [member for member in members.values() if isinstance(member, Member)]
-        if not usable:
-            return Knowledge(snapshot, settings, members, None)
+        usable = tuple(member for member in members.values() if isinstance(member, Member))
+        scheme = self._scheme(usable, settings, before.recognizer.scheme if before else None) if usable else None
+        words = None
+        if self.language and self._meanings:
+            self._meanings.save()
+            meanings = [(member.child.parent, member.meaning) for member in usable if member.meaning]
+            families = [self.language.family(parent, [meaning for own, meaning in meanings if own == parent])
+                        for parent in (scheme.parents_ if scheme else ())]
+            words = WordScorer(self.language, [meaning for _, meaning in meanings], families, names)
+        recognizer = Recognizer(usable, scheme, self._decision, words, tuple(names))
+        return Knowledge(snapshot, settings, members, names, recognizer)
+
+    def _scheme(self, usable: Sequence[Member], settings: Settings, before: Scheme | None) -> Scheme:
         scheme = Scheme(settings.scheme, self._backend.background, self._backend.kinship,
                         sensitivity=settings.sensitivity, calibrated=settings.thresholds == 'calibrated',
                         reject_background=settings.reject_background)
-        reusable = before.recognizer.scheme.trained_ if before and before.recognizer else self._cache.load()
+        reusable = before.trained_ if before else self._cache.load()
         scheme.fit([member.child for member in usable], reusable)
         if scheme.trained_.keys() != reusable.keys():
             self._cache.save(scheme.trained_)
-        return Knowledge(snapshot, settings, members, Recognizer(usable, scheme, self._decision))
+        return scheme
 
     def _member(self, category: Category, threads: int) -> Member | str:
         try:
@@ -91,5 +138,13 @@ class Catalog:
             return skipped_sentence(category, error)
         parent = category.parent or category.name
         unlike = sum(example.dropped == DropReason.OUTLIER for example in category.examples)
-        return Member(category.name, parent, model.codebook, Child(
-            name_key(parent), model.embeddings, unlike / (unlike + len(model.embeddings)), category.parent is not None))
+        child = Child(name_key(parent), model.embeddings, unlike / (unlike + len(model.embeddings)),
+                      category.parent is not None)
+        return self._with_meaning(category, Member(category.name, parent, model.codebook, child))
+
+    def _with_meaning(self, category: Category, member: Member) -> Member:
+        if not self._meanings:
+            return member
+        embeddings = member.child.embeddings
+        return replace(member, meaning=self._meanings.meaning((category.name, *category.aliases), embeddings,
+                                                              self._looks.of(embeddings)))

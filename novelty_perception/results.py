@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Literal
 
 from novelty_perception.category import Category
 from novelty_perception.views import View
 
 Box = tuple[float, float, float, float]
+MatchedBy = Literal['photos', 'name']  # a learned category, or a name alone
 
 
 class Verdict(IntEnum):
@@ -25,6 +27,8 @@ class Classification:
     parent: str | None  # set when Known or Unknown; a category with no parent is its own
     score: float  # confidence in the verdict
     scores: Mapping[str, float]  # for every category
+    matched_by: MatchedBy | None = None  # set when Known
+    guess: str | None = None  # if it is not Known: the vocabulary's word for it, if one stands out
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class Detection:
     track_id: int = 0  # 0 when the object is not tracked
     hits: int = 1  # in how many keyframes its track has been detected
     view: View | None = field(default=None, repr=False, compare=False)  # what the verdict was decided from
+    matched_by: MatchedBy | None = None  # set with `category`
+    guess: str | None = None  # if it is not Known: the vocabulary's word for it, if one stands out
 
 
 def best_first(detections: Iterable[Detection]) -> list[Detection]:

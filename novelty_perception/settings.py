@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.names import clean_name
 
 Value = bool | int | float | str | tuple[str, ...]
 
@@ -55,8 +56,12 @@ class Settings:
         'dinov2', "Feature back end. sift is the papers' own: it needs no download, and is far less accurate.",
         choices=('dinov2', 'sift'), read_only=True)
     model_dir: str = _setting(
-        '', "Folder that holds DINOv2's model.safetensors, for a robot with no network. Empty means download once.",
+        '', 'Folder that holds the models, for a robot with no network. Empty means download once.',
         read_only=True)
+    language: str = _setting(
+        'full', 'full also uses SigLIP 2, a download of 1.5 GB, for second looks and any phrase. light has only the '
+        'shipped vocabulary, and off judges by photos alone.', choices=('full', 'light', 'off'), read_only=True)
+    names: tuple[str, ...] = _setting((), 'Things that are also reported by name alone, as Known.')
     provider: str = _setting(
         'CPUExecutionProvider', 'ONNX Runtime execution provider, such as CUDAExecutionProvider.', read_only=True)
     preset: str = _setting('balanced', 'How much work a frame gets: more finds more, and takes longer.',
@@ -95,6 +100,7 @@ class Settings:
     def __post_init__(self) -> None:
         for spec in SPECS.values():
             spec.check(self.get(spec.key))
+        object.__setattr__(self, 'names', tuple(map(clean_name, SPECS['names'].check(self.names))))  # type: ignore[arg-type]
 
     def get(self, key: str) -> Value:
         """The value of a dotted key such as `web.enabled`."""
@@ -136,11 +142,16 @@ class Spec:
 
     def _typed(self, value: object) -> Value:
         if isinstance(self.default, tuple):
-            if isinstance(value, list | tuple) and value and all(isinstance(item, str) for item in value):
+            if isinstance(value, str) and not self.choices:
+                return tuple(filter(None, map(str.strip, value.split(','))))
+            if isinstance(value, list | tuple) and (value or not self.default) and all(
+                    isinstance(item, str) for item in value):
                 return tuple(value)
             raise self._refusal('a list of one or more words', value)
         if self.choices and type(value) is int:
             return str(value)
+        if value is False and 'off' in (self.choices or ()):  # as YAML reads a bare off
+            return 'off'
         if isinstance(self.default, float) and type(value) is int:
             return float(value)
         if isinstance(value, bool | int | float | str) and type(value) is type(self.default):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from novelty_perception.api import Image, Perception
 from novelty_perception.detection.detector import Effort
 from novelty_perception.media.pixels import checked_image
 from novelty_perception.progress import Progress
-from novelty_perception.recognition.recognizer import label_views
 from novelty_perception.results import Box, Detection
 from novelty_perception.threads import serial_libraries
 from novelty_perception.tracking.motion import Motion, MotionEstimator, Thumbnail
@@ -23,6 +23,7 @@ from novelty_perception.views import Similarity
 class StreamConfig:
     max_age: float = 0.9  # seconds. A result waits for the backbone rather than rest on an older keyframe
     slow_camera: float = 0.3  # seconds of waiting for a frame, after which there is time to read that very frame
+    spare: float = 0.5  # of the time between keyframes: if the last took less, the next also reads a window
     settled: float = 0.5  # seconds of stillness before small things are searched for
 
 
@@ -39,6 +40,7 @@ class _Keyframe:
     progress: Progress
     result: Future[list[Detection]]
     motions: list[Motion] = field(default_factory=list)
+    seconds: float = np.inf  # that it took
 
 
 class Stream:
@@ -50,13 +52,13 @@ class Stream:
         self._perception, self._clock = perception, clock
         self._backbone = ThreadPoolExecutor(1, thread_name_prefix='keyframes')
         self._motion = MotionEstimator()
-        self._tracker = Tracker(lambda views: label_views(perception.recognizer(wait=False), views),
+        self._tracker = Tracker(lambda views: perception.recognizer(wait=False).label_views(views),
                                 Similarity(perception.backend().kinship))
         self._previous: Thumbnail | None = None  # of the frame that the tracks' boxes lie in
         self._running: _Keyframe | None = None
         self._latest: _Keyframe | None = None  # the last one taken in
         self._revision: object = None
-        self._turns = 0
+        self._turns, self._windows = 0, count()
         self._verified_at = self._answered_at = -np.inf
 
     def __enter__(self) -> 'Stream':
@@ -130,10 +132,12 @@ class Stream:
             self._start(image, thumbnail, 'glance', now)
 
     def _start(self, image: Image, thumbnail: Thumbnail, effort: Effort, now: float) -> None:
+        has_time = self._latest and self._latest.seconds < CONFIG.spare / self._perception.settings.look_rate
         progress = Progress()
         result = self._backbone.submit(self._perception.detect, image, effort=effort, turns=self._turns,
-                                       progress=progress)
-        self._running = _Keyframe(thumbnail, effort, now, progress, result)
+                                       number=next(self._windows) if has_time else None, progress=progress)
+        keyframe = self._running = _Keyframe(thumbnail, effort, now, progress, result)
+        result.add_done_callback(lambda _: setattr(keyframe, 'seconds', self._clock() - now))
         self.keyframes += 1
 
     def _take_in(self) -> None:

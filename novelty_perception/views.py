@@ -21,6 +21,7 @@ class View:
     objectness: float  # 0 to 1: how well the box fits one whole thing
     framing: float  # the cosine with its whole frame's embedding: low in clutter, and PHOTO only for a whole photo
     pixels: float  # the geometric mean of the box's sides
+    second_look: Vectors | None = None  # (768,): SigLIP 2's embedding of its picture, if it has been read
 
     @cached_property
     def direction(self) -> Vectors:
@@ -70,9 +71,11 @@ def fuse(views: Sequence[View], weights: ArrayLike) -> View:
     shares /= shares.sum()
     counts = np.array([len(view.descriptors) for view in views])
     rows = draw(np.repeat(shares / counts.clip(1), counts), counts.max())
+    looks = [share * one.second_look for share, one in zip(shares, views, strict=True) if one.second_look is not None]
     return View(shares @ np.array([view.embedding for view in views]),
                 np.concatenate([view.descriptors for view in views])[rows], float(given @ objectness / given.sum()),
-                float(np.clip(shares @ framing, framing.min(), framing.max())), float(shares @ pixels))
+                float(np.clip(shares @ framing, framing.min(), framing.max())), float(shares @ pixels),
+                unit(np.sum(looks, axis=0)) if looks else None)
 
 
 def draw(weights: NDArray[np.floating], count: int) -> NDArray[np.intp]:

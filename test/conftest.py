@@ -30,6 +30,15 @@ def private_default_store(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope='session')
+def siglip2():
+    """The real model, fetched and converted."""
+    from novelty_perception.models.siglip2 import Siglip2
+    from novelty_perception.models.weights import SIGLIP2, SIGLIP2_TOKENIZER
+
+    return Siglip2(SIGLIP2.fetched(), SIGLIP2_TOKENIZER.fetched())
+
+
+@pytest.fixture(scope='session')
 def props():
     """Photos for the cards of support.stage."""
     from novelty_perception.demo_photos import demo_photos

@@ -140,6 +140,7 @@ def test_tiles_find_what_is_too_small_for_a_glance(perception):
 
 def test_a_category_with_no_parent_is_never_unknown(perception, data):
     perception.learn('fire engine', sorted((data / 'photos/fire_truck').iterdir())[:15])
+    perception.move('fire engine', None)
     buses = [cv2.imread(str(path)) for path in sorted((data / 'photos/school_bus').iterdir())[:8]]
     assert Verdict.UNKNOWN not in {perception.classify(bus).verdict for bus in buses}
     perception.move('fire engine', 'vehicle')
@@ -214,7 +215,7 @@ def test_the_default_store_begins_with_a_starter_set_that_fits_the_model():
     perception = Perception()
     assert known(perception.detect(PHOTOS['cat']))[0].category == 'cat'
     assert perception.detect(PHOTOS['coffee'])[0].parent == 'tableware'
-    assert len(perception.categories()) == 20 and not perception.problems()
+    assert len(perception.categories()) == 31 and not perception.problems()
 
 
 def test_missing_or_wrong_weights_and_providers_are_named(tmp_path):

@@ -1,4 +1,4 @@
-"""With the model cached and the web off, no route into the package connects to anything or writes an identifier.
+"""With the models cached and the web off, no route into the package connects to anything or writes an identifier.
 
 Each program runs in a network namespace with only loopback, where the kernel counts the attempts to reach elsewhere.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
+from novelty_perception.models.siglip2 import cache_folder
 from novelty_perception.models.weights import weights_file
 
 ISOLATED = ['unshare', '--map-root-user', '--net']
@@ -26,18 +27,19 @@ from novelty_perception.settings import Settings
 
 perception, cat = Perception(Settings(store='store')), demo_photos()['cat']
 perception.learn('cat', [cat])
-assert perception.detect(cat)
+assert perception.detect(cat) and perception.where('Katze', cat)
 """
 
 
 @pytest.fixture
-def traces(tmp_path):
+def traces(tmp_path, siglip2):
     """Runs Python, and returns how often it found no route and the files that it left in its home and in TMPDIR."""
     if not shutil.which('unshare') or subprocess.run([*ISOLATED, 'true'], capture_output=True).returncode:
         pytest.skip('needs network namespaces')
     weights_file()
     home = tmp_path / 'home'
-    home.mkdir()
+    (home / '.cache').mkdir(parents=True)
+    (home / '.cache/novelty_perception').symlink_to(cache_folder())  # the converted SigLIP 2
     environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
     environment |= {'HOME': str(home), 'TMPDIR': str(home), 'HF_HUB_CACHE': HF_HUB_CACHE, 'ROS_HOME': str(tmp_path),
                     'XDG_DATA_HOME': str(tmp_path), 'PYTHONPATH': os.pathsep.join(

@@ -1,6 +1,7 @@
 """Rebuild a shipped background model from the `background` images of the benchmark data."""
 
 import argparse
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from novelty_perception.media.files import read_image
 from novelty_perception.models import dinov2, sift
 from novelty_perception.models.backbone import Backbone
 from novelty_perception.models.box_head import BoxHead
-from novelty_perception.models.contracts import PHOTO_PATCHES, Features
+from novelty_perception.models.contracts import PHOTO_PATCHES, Features, asset_digest
 from novelty_perception.models.fisher import SKETCH_LENGTH, Vocabulary, sketch
 from novelty_perception.models.phow import phow
 from novelty_perception.models.weights import load_weights, weights_file
@@ -28,6 +29,12 @@ Arrays = dict[str, NDArray[Any]]
 
 def save_asset(path: Path, arrays: Arrays) -> None:
     path.write_bytes(safetensors.numpy.save(arrays))  # save_file would make it private to its owner
+
+
+def retire(path: Path) -> None:
+    """What users stored under the model that this file belongs to is carried over by way of it, so it stays."""
+    if path.exists():
+        shutil.copy(path, path.with_stem(f'{path.stem}_{asset_digest(path)}'))
 
 
 def sampled(described: Iterable[Features], per_image: int, every: int) -> Arrays:
@@ -57,6 +64,7 @@ def build_dinov2() -> None:
     space = dinov2.TokenSpace(patches.mean(axis=0), np.mean(summaries, axis=0),
                               np.ascontiguousarray(whitening, np.float32))
     described = (dinov2.Dinov2Features(tokens, space, backbone, head, 2) for tokens in all_tokens)
+    retire(dinov2.BACKGROUND_FILE)
     save_asset(dinov2.BACKGROUND_FILE, vars(space) | sampled(described, per_image=16, every=2))
 
 
@@ -78,6 +86,7 @@ def build_sift() -> None:
     mean = np.mean([sketch(features.fisher_vector(WHOLE_IMAGE[0])) for features in uncentred], axis=0)
     described = (sift.SiftFeatures(grey, vocabulary, mean) for grey in tqdm(greys))
     arrays = vars(vocabulary) | {'mean_sketch': mean} | sampled(described, per_image=96, every=3)
+    retire(sift.BACKGROUND_FILE)
     save_asset(sift.BACKGROUND_FILE, arrays)
 
 

@@ -43,6 +43,8 @@ def _allowed(spec: Spec) -> str:
         return ', '.join(f'`{choice}`' for choice in spec.choices)
     if isinstance(spec.default, bool):
         return '`true`, `false`'
+    if isinstance(spec.default, tuple):
+        return 'a list, or text with commas'
     return 'an http or https address' if spec.url else 'text'
 
 

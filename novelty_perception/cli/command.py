@@ -30,7 +30,8 @@ class Invocation:
         from novelty_perception.config_file import load_settings
 
         settings = load_settings(self.arguments.config, self.arguments.assignments)
-        return settings if self.arguments.store is None else settings.updated({'store': self.arguments.store})
+        options = {key: getattr(self.arguments, key, None) for key in ('store', 'names')}
+        return settings.updated({key: value for key, value in options.items() if value is not None})
 
     @cached_property
     def perception(self) -> Perception:
@@ -41,7 +42,8 @@ class Invocation:
 
     def warn_of_store_problems(self) -> None:
         """Report each category that is not in use, once. A command that never opened the store reports nothing."""
-        for problem in self.perception.problems() if 'perception' in vars(self) else ():
+        opened = 'perception' in vars(self)
+        for problem in (*self.perception.problems(), *self.perception.language_problems()) if opened else ():
             if problem not in self.reported:
                 self.reported.add(problem)
                 self.console.warn(problem)

@@ -1,4 +1,4 @@
-"""`novelty doctor`: checks an installation, fetches the model, and says what to do about each fault."""
+"""`novelty doctor`: checks an installation, fetches the models, and says what to do about each fault."""
 
 import io
 import os
@@ -25,6 +25,7 @@ PACKAGES = {
     'skimage': ('scikit-image', '0.22'), 'urllib3': ('urllib3', '1.26'), 'lxml': ('lxml', '4.9'),
     'portalocker': ('portalocker', '3.0'), 'mcap': ('mcap', '1.2'), 'zstandard': ('zstandard', '0.22'),
     'lz4': ('lz4', '4.0'), 'ruamel.yaml': ('ruamel.yaml', '0.17.21'),
+    'sentencepiece': ('sentencepiece', '0.2'), 'rapidfuzz': ('rapidfuzz', '3.0'),
 }
 
 _NUMPY_CLASH = re.compile(r'NumPy 1\.x|_ARRAY_API|multiarray failed to import|dtype size changed')
@@ -61,7 +62,9 @@ def _findings(call: Invocation) -> Iterator[Finding]:
         provider = _check_provider(call.settings.provider)
         yield provider
         if provider.ok:
-            yield _check_model(call)
+            yield (model := _check_model(call))
+            if model.ok:
+                yield _check_language(call)
         yield from _check_store(call)
 
 
@@ -97,6 +100,14 @@ def _check_model(call: Invocation) -> Finding:
     return Finding('model', True, f'{call.settings.features} is on this computer and loads')
 
 
+def _check_language(call: Invocation) -> Finding:
+    """All else works without SigLIP 2, so its absence is no fault."""
+    loaded, problems = call.perception.second_look(), call.perception.language_problems()
+    call.reported.update(problems)
+    return Finding('language', True, ' '.join(problems) or (
+        'SigLIP 2 is on this computer and loads' if loaded else 'SigLIP 2 is not used with these settings'))
+
+
 def _check_store(call: Invocation) -> Iterator[Finding]:
     folder = call.perception.store.folder
     problems = call.perception.problems()
@@ -118,4 +129,4 @@ def _last_line(text: str) -> str:
     return text.strip().rpartition('\n')[2]
 
 
-COMMANDS = (Command('doctor', 'Check the installation and fetch the model.', _doctor),)
+COMMANDS = (Command('doctor', 'Check the installation and fetch the models.', _doctor),)

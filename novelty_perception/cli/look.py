@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 from novelty_perception.cli import reports
 from novelty_perception.cli.command import FAILURE, NOT_FOUND, SUCCESS, Command, Invocation
 from novelty_perception.cli.pictures import OverlayFolder
-from novelty_perception.errors import NoveltyError
+from novelty_perception.errors import ErrorCode, NoveltyError
 
 if TYPE_CHECKING:
+    from novelty_perception.detection.detector import Effort
     from novelty_perception.media.frame import Frame
     from novelty_perception.media.inputs import Inputs
+    from novelty_perception.recognition.questions import Question
     from novelty_perception.results import Detection
 
 
@@ -33,6 +35,7 @@ def _identify_arguments(parser: ArgumentParser) -> None:
 def _detect_arguments(parser: ArgumentParser) -> None:
     _input_arguments(parser)
     _finding_arguments(parser)
+    parser.add_argument('--names', metavar='A,B', help='also report these things by name alone')
     parser.add_argument('--candidates', action='store_true',
                         help='also list boxes below the threshold, once for each plausible category')
 
@@ -86,21 +89,35 @@ def _detect(call: Invocation) -> int:
 
 
 def _where(call: Invocation) -> int:
-    name, found = call.arguments.name, False
+    phrase, found = call.arguments.name, False
+    effort: Effort = 'careful' if call.arguments.careful else 'tiles'
 
     def answer(frame: Frame) -> None:
         nonlocal found
-        detections = call.perception.where(name, frame.image, effort='careful' if call.arguments.careful else 'tiles')
+        detections = call.perception.where(phrase, frame.image, effort=effort)
         found |= bool(detections)
         _report_objects(call, frame, detections)
 
     inputs = _open_inputs(call)  # a mistyped path should not cost a download
-    if not call.perception.knows(name):
-        lesson = call.perception.learn(name, progress=call.console.progress)
-        call.console.end_progress()
-        for line in (*lesson.notes, reports.describe_lesson(lesson)):
-            call.console.warn(line)
+    question = call.perception.question(phrase)
+    if question.note:
+        call.console.warn(question.note)
+    if question.is_new and (call.settings.web.enabled or not question.wanted):
+        _learn_first(call, question)
     return _for_each_frame(call, inputs, answer) or (SUCCESS if found else NOT_FOUND)
+
+
+def _learn_first(call: Invocation, question: Question) -> None:
+    try:
+        lesson = call.perception.learn(question.subject, progress=call.console.progress)
+        lines = [*lesson.notes, reports.describe_lesson(lesson)]
+    except NoveltyError as error:
+        if error.code == ErrorCode.CANCELLED or not question.wanted:
+            raise
+        lines = [f'{error} It is sought by its name alone.']
+    call.console.end_progress()
+    for line in lines:
+        call.console.warn(line)
 
 
 def _open_inputs(call: Invocation) -> Inputs:
@@ -136,6 +153,6 @@ COMMANDS = (
     Command('classify', 'Give one verdict for each whole image.', _classify, _input_arguments),
     Command('identify', 'Answer "Is this NAME?" for each image.', _identify, _identify_arguments),
     Command('detect', 'Find the objects in images, a video or a bag.', _detect, _detect_arguments),
-    Command('where', 'Learn NAME from the web if it is new, then find it; exit 1 if it is not there.', _where,
+    Command('where', 'Find NAME or any phrase, learning a new noun from the web; exit 1 if it is not there.', _where,
             _where_arguments),
 )

@@ -29,7 +29,7 @@ def rounded_score(score: float) -> float:
 
 def verdict_record(result: Classification | Detection) -> Record:
     return {'verdict': result.verdict.name.lower(), 'category': result.category, 'parent': result.parent,
-            'score': rounded_score(result.score)}
+            'score': rounded_score(result.score), 'matched_by': result.matched_by, 'guess': result.guess}
 
 
 def detection_records(detections: Sequence[Detection]) -> list[Record]:
@@ -47,11 +47,12 @@ def describe_verdict(result: Classification | Detection) -> str:
     """`Known: mug (tableware)`, `Unknown: a new kind of vehicle`, `Background`, or a candidate: `Background: mug?`."""
     verdict = result.verdict.name.title()
     if result.category and verdict == 'Known':
-        return f'Known: {result.category}' + (f' ({result.parent})' if result.parent not in (None, result.category)
-                                              else '')
+        parent = f' ({result.parent})' if result.parent not in (None, result.category) else ''
+        return f'Known: {result.category}{parent}' + ', by name' * (result.matched_by == 'name')
     if result.category:
         return f'{verdict}: {result.category}?'
-    return f'{verdict}: a new kind of {result.parent}' if result.parent else verdict
+    guess = f', perhaps {result.guess}' if result.guess else ''
+    return (f'{verdict}: a new kind of {result.parent}' if result.parent else verdict) + guess
 
 
 def describe_detections(title: str, detections: Sequence[Detection]) -> list[str]:

@@ -31,7 +31,7 @@ def _ask_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('name', metavar='NAME')
     parser.add_argument('--timeout', metavar='SECONDS', type=float, default=10.0,
                         help='how long to search live frames; 0 asks the memory only')
-    parser.add_argument('--no-learn', action='store_true', help='fail instead of learning a new name from the web')
+    parser.add_argument('--no-learn', action='store_true', help='never learn a new name from the web')
     parser.add_argument('--careful', action='store_true', help='spend a second or more on each frame')
     _node_arguments(parser)
 
@@ -66,10 +66,12 @@ def _ask(call: Invocation) -> int:
                                      on_stage=call.console.progress.step)
     call.console.end_progress()
     records = [{'id': one.id, 'category': one.category, 'score': round(one.score, 3), 'seen_now': one.seen_now,
+                'matched_by': one.matched_by,
                 'last_seen': _seconds(one.last_seen), 'frame': one.position.header.frame_id or None,
                 'position': _position(one), 'goal': _goal(one.goal.pose) if one.has_goal else None,
                 'bearing': round(one.bearing, 3) if one.has_bearing else None} for one in result.instances]
-    rows = [(str(one['id']), one['category'], f'{one["score"]:.2f}', 'now' if one['seen_now'] else 'earlier',
+    rows = [(str(one['id']), one['category'] + ' (by name)' * (one['matched_by'] == 'name'), f'{one["score"]:.2f}',
+             'now' if one['seen_now'] else 'earlier',
              _spaced(one['position']), _spaced(one['goal']), _spaced(one['bearing'] is not None and [one['bearing']]))
             for one in records]
     header = ('ID', 'CATEGORY', 'SCORE', 'SEEN', 'X Y Z', 'GOAL X Y YAW', 'BEARING')
@@ -88,12 +90,14 @@ def _unfamiliar(call: Invocation) -> int:
     if call.arguments.name:
         return _name(call, *call.arguments.name)
     objects = _connect(call).unfamiliar()
-    lines = table([('ID', 'LIKELY PARENT', 'SIGHTINGS', 'X Y Z'),
-                   *((str(one.id), one.parent or '-', str(one.sightings), _spaced(_position(one))) for one in objects)])
+    lines = table([('ID', 'LIKELY PARENT', 'GUESS', 'SIGHTINGS', 'X Y Z'),
+                   *((str(one.id), one.parent or '-', one.guess or '-', str(one.sightings), _spaced(_position(one)))
+                     for one in objects)])
     call.console.say(lines[0] if objects else 'The node has seen nothing unfamiliar.')
     for one, line in zip(objects, lines[1:], strict=True):
-        call.console.result({'id': one.id, 'parent': one.parent or None, 'sightings': one.sightings,
-                             'last_seen': _seconds(one.last_seen), 'position': _position(one)}, line)
+        call.console.result({'id': one.id, 'parent': one.parent or None, 'guess': one.guess or None,
+                             'sightings': one.sightings, 'last_seen': _seconds(one.last_seen),
+                             'position': _position(one)}, line)
         _save(call, one.id, one.pictures)
     return SUCCESS
 

@@ -10,19 +10,22 @@ from numpy.typing import NDArray
 from novelty_perception.boxes import Boxes, areas, iou
 from novelty_perception.detection import second_opinion, windows
 from novelty_perception.detection.candidates import Candidates, Pass, fuse_passes, joined
-from novelty_perception.detection.reader import Reader, whole_frame, with_objectness
+from novelty_perception.detection.reader import Reader, whole_frame
+from novelty_perception.detection.second_look import look_again
 from novelty_perception.detection.suppression import detection, select
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.models.contracts import TextDetector
+from novelty_perception.models.contracts import ImageTextModel, TextDetector
 from novelty_perception.progress import Progress
-from novelty_perception.recognition.recognizer import Recognizer, label_views
+from novelty_perception.recognition.decision import category_logits
+from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.results import Box, Detection
 from novelty_perception.settings import Settings
 from novelty_perception.vectors import Scores, Vectors, squash
 
 Effort = Literal['glance', 'tiles', 'careful']
 
-PRESET_PATCHES = {'fast': 360, 'balanced': 640, 'accurate': 640}  # accurate adds a mirrored pass
+PRESET_PATCHES = {'fast': 252, 'balanced': 432, 'accurate': 432}
+PRESET_WINDOWS = {'fast': 0, 'balanced': 0, 'accurate': 2}
 MAX_PROPOSALS = 300
 
 
@@ -30,9 +33,9 @@ MAX_PROPOSALS = 300
 class DetectorConfig:
     boxes: int = 50  # examined in each pass
     hints: int = 150  # boxes of the first pass that steer the windows
-    mirrored_patches: int = 900
-    windows: int = 5  # for the effort `tiles`, and one more for each part of a large frame
-    careful_windows: int = 8
+    windows: int = 5  # for the efforts past a glance, and one more for each part of a large frame
+    careful_patches: int = 825  # of a careful look's second pass over the frame
+    windows_in_turn: int = 3  # that a moving camera's frames share, one each
     vouched_for: float = 0.6  # the objectness granted to another detector's box
 
 
@@ -42,9 +45,12 @@ CONFIG = DetectorConfig()
 @dataclass(frozen=True)
 class Detector:
     reader: Reader
-    recognizer: Recognizer | None
+    recognizer: Recognizer
     settings: Settings
     text_detector: TextDetector | None = None  # asked in a careful look
+    second_look: ImageTextModel | None = None  # reads the best boxes again
+    wanted: Sequence[str] | None = None  # the categories that closer looks are spent on, if not all
+    turn: int | None = None  # the frame's number, if a glance is to take its turn at one window
 
     def detect(self, image: NDArray[np.uint8], effort: Effort, progress: Progress, *,
                candidates: bool = False) -> list[Detection]:
@@ -55,47 +61,59 @@ class Detector:
                    progress: Progress) -> tuple[Candidates, Scores | None]:
         """All boxes with their views, and the text detector's scores (boxes, categories) if it was asked."""
         frame, patches = whole_frame(image), PRESET_PATCHES[self.settings.preset]
+        parts = windows.cover(frame, patches, for_small_things=effort != 'glance')
+        chosen = self._chosen_windows(effort, len(parts))
         with self.reader.read(image, patches) as reading:
             first, frame_embedding, _ = reading.examine(*reading.propose(CONFIG.boxes))
             photo = None if self.settings.reject_background else reading.as_photo()
-            hints = reading.propose(CONFIG.hints) if effort != 'glance' else None
-        parts = windows.cover(frame, patches, for_small_things=effort != 'glance')
+            hints = reading.propose(CONFIG.hints) if chosen.stop else None
         passes = [Pass(frame, patches, first), *self._passes(image, parts, patches, progress, frame_embedding)]
-        if effort == 'careful' or self.settings.preset == 'accurate':
-            passes.append(self._mirrored_pass(image))
         if hints:
-            most = (CONFIG.careful_windows if effort == 'careful' else CONFIG.windows) + len(parts)
-            places = self._windows(passes, hints, most)
+            places = self._windows(passes, hints, chosen.stop)[chosen]
             passes += self._passes(image, places, windows.CONFIG.patches, progress, frame_embedding)
+        if effort == 'careful':
+            passes += self._passes(image, frame, CONFIG.careful_patches, progress)
         found = fuse_passes(passes)
         if photo:  # a kind of place is the whole frame
             middle = frame[:, 2:] / 2
             found = joined([Candidates(frame, np.hstack([middle, middle / 2]), [photo]), found])
-        if not (effort == 'careful' and self.text_detector and self.recognizer):
-            return found, None
-        with self.reader.lock:
-            boxes, scores = self.text_detector(image, [member.name for member in self.recognizer.members],
-                                               self.reader.threads)
-            return second_opinion.combine(found, reading.to_pixels(boxes), scores, reading)
+        text_scores = None
+        if effort == 'careful' and self.text_detector and self.recognizer.categories:
+            with self.reader.lock:
+                boxes, scores = self.text_detector(image, self.recognizer.categories, self.reader.threads)
+                found, text_scores = second_opinion.combine(found, reading.to_pixels(boxes), scores, reading)
+        if self.second_look and found.views:
+            found = look_again(self.second_look, image, found, self._best_logits(found, text_scores), progress)
+        return found, text_scores
 
     def classify_boxes(self, image: NDArray[np.uint8], boxes: Boxes) -> list[Detection]:
         """A detection for each box of another detector, in order."""
         inside = boxes.clip(0, np.tile(image.shape[1::-1], 2)).astype(np.float32)
         with self.reader.read(image, PRESET_PATCHES[self.settings.preset]) as reading:
             own, objectness = reading.propose(CONFIG.boxes)
-            found = reading.examine(inside, (iou(inside, own) * objectness).max(axis=1, initial=0))[0]
-        views = with_objectness(found, found.objectness.clip(CONFIG.vouched_for) * (areas(inside) > 0)).views
-        return [replace(detection(label, box, view), objectness=seen.objectness)
-                for label, box, view, seen in zip(label_views(self.recognizer, views), boxes, views, found.views,
-                                                  strict=True)]
+            objectness = (iou(inside, own) * objectness).max(axis=1, initial=0)
+            views = reading.examine(inside, objectness.clip(CONFIG.vouched_for) * (areas(inside) > 0))[0].views
+        return [replace(detection(label, box, view), objectness=seen) for label, box, view, seen in zip(
+            self.recognizer.label_views(views), boxes, views, objectness.tolist(), strict=True)]
+
+    def _best_logits(self, found: Candidates, text_scores: Scores | None = None) -> Scores:
+        """(k,): of each box, among the wanted categories."""
+        logits = category_logits(self.recognizer.evidence(found.views, text_scores), self.recognizer.model)
+        return logits.max(axis=1, initial=-np.inf,
+                          where=np.isin(self.recognizer.categories, self.wanted or self.recognizer.categories))
+
+    def _chosen_windows(self, effort: Effort, parts: int) -> slice:
+        """Of the promising windows, best first, those to read."""
+        if effort != 'glance':
+            return slice(CONFIG.windows + parts)
+        if self.turn is not None and self.settings.preset == 'balanced':
+            return slice(self.turn % CONFIG.windows_in_turn, self.turn % CONFIG.windows_in_turn + 1)
+        return slice(PRESET_WINDOWS[self.settings.preset])
 
     def _windows(self, passes: Sequence[Pass], hints: tuple[Boxes, Scores], most: int) -> Boxes:
         """A box promises its objectness, and more the nearer it comes to some category."""
         seen = joined([one.found for one in passes])
-        promise = seen.objectness
-        if self.recognizer and seen.views:
-            logits = self.recognizer.decide(self.recognizer.evidence(seen.views)).category_logits
-            promise = promise + squash(logits.max(axis=1) / 2)
+        promise = seen.objectness + (squash(self._best_logits(seen) / np.float32(2)) if seen.views else 0)
         patch_side = min(float(np.sqrt(areas(one.window)[0] / one.patches)) for one in passes if one.patches)
         return windows.promising(passes[0].window, patch_side, np.vstack([seen.boxes, hints[0]]),
                                  np.r_[promise, hints[1]]**2, most)
@@ -111,15 +129,6 @@ class Detector:
                 found = reading.examine(boxes[whole], objectness[whole], frame_embedding)[0]
             passes.append(Pass(reading.window, patches, found))
         return passes
-
-    def _mirrored_pass(self, image: NDArray[np.uint8]) -> Pass:
-        """At another scale and handedness, the backbone makes other mistakes."""
-        with self.reader.read(np.ascontiguousarray(image[:, ::-1]), CONFIG.mirrored_patches) as reading:
-            found = reading.examine(*reading.propose(CONFIG.boxes))[0]
-        width = np.float32(image.shape[1])
-        boxes = np.abs(width * np.array([1, 0, 1, 0], np.float32) - found.boxes[:, [2, 1, 0, 3]])
-        cores = np.hstack([width - found.cores[:, :1], found.cores[:, 1:]])
-        return Pass(reading.window, CONFIG.mirrored_patches, Candidates(boxes, cores, found.views))
 
 
 def checked_proposals(proposals: Sequence[Box]) -> Boxes:

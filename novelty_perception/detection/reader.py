@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from novelty_perception.vectors import Scores, Vectors
 from novelty_perception.views import PHOTO, View, draw, quantized
 
 _ALMOST_A_PHOTO = PHOTO - 1e-3
+_MUCH_SMALLER = 0.4  # of a box's area
 
 
 def whole_frame(image: NDArray[np.uint8]) -> Boxes:
@@ -26,7 +27,7 @@ class Reading:
 
     features: Features
     window: Boxes
-    descriptors_per_view: int
+    backend: Backend
 
     def to_pixels(self, fractions: Boxes) -> Boxes:
         return fractions * np.tile(self._size, 2) + np.tile(self.window[0, :2], 2)
@@ -48,10 +49,12 @@ class Reading:
         regions = features.regions(np.vstack([fractions, WHOLE_IMAGE]))
         embeddings, masks = regions.embeddings[:-1], regions.weights[:-1]
         frame_embedding = regions.embeddings[-1] if frame_embedding is None else frame_embedding
-        numbers = np.column_stack([objectness * features.wholeness(fractions, masks),
-                                   (embeddings @ frame_embedding).clip(max=_ALMOST_A_PHOTO), np.sqrt(areas(boxes))])
+        if self.backend.boxes_whole_things:
+            objectness = objectness * wholeness(fractions, objectness, masks, features.centres)
+        numbers = np.column_stack([objectness, (embeddings @ frame_embedding).clip(max=_ALMOST_A_PHOTO),
+                                   np.sqrt(areas(boxes))])
         descriptors = quantized(features.descriptors)
-        views = [View(embedding.copy(), descriptors[draw(mask, self.descriptors_per_view)], *row)
+        views = [View(embedding.copy(), descriptors[draw(mask, self.backend.descriptors_per_view)], *row)
                  for embedding, mask, row in zip(embeddings, masks, numbers.tolist(), strict=True)]
         # A box that holds no descriptor rests on its own middle.
         middle, empty = (fractions[:, :2] + fractions[:, 2:]) / 2, 1 - masks.sum(axis=1, keepdims=True)
@@ -87,14 +90,21 @@ class Reader:
         corners = corners.clip(0, np.tile(frame[0, 2:], 2)).astype(np.float32)
         with self.lock:
             features = self.backend.describe(cut(image, corners[0]), patches, self.threads)
-            yield Reading(features, corners, self.backend.descriptors_per_view)
+            yield Reading(features, corners, self.backend)
+
+
+def wholeness(boxes: Boxes, objectness: Scores, masks: Scores, centres: Scores) -> Scores:
+    """From 0 to 1: how little of each box's mask (k, n) rests on other, much smaller things.
+
+    The embedding of a laden table is that of what lies on it, so its box must not answer for those things.
+    """
+    covers = ((centres >= boxes[:, None, :2]) & (centres <= boxes[:, None, 2:])).all(axis=2) * objectness[:, None]
+    order = np.argsort(areas(boxes))
+    best_so_far = np.maximum.accumulate(np.vstack([np.zeros((1, len(centres)), np.float32), covers[order]]))
+    smaller = best_so_far[np.searchsorted(areas(boxes)[order], _MUCH_SMALLER * areas(boxes))]
+    return (1 - (masks * smaller).sum(axis=1)).clip(0)
 
 
 def cut(image: NDArray[np.uint8], box: NDArray[np.floating]) -> NDArray[np.uint8]:
     x0, y0, x1, y1 = box.round().astype(int)
     return image[y0:y1, x0:x1]
-
-
-def with_objectness(found: Candidates, objectness: Scores) -> Candidates:
-    return replace(found, views=[replace(view, objectness=value)
-                                 for view, value in zip(found.views, objectness.tolist(), strict=True)])

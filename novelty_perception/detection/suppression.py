@@ -31,11 +31,10 @@ CONFIG = SuppressionConfig()
 
 
 def detection(label: Label, box: Scores, view: View) -> Detection:
-    return Detection(label.verdict, label.category, label.parent, label.score, view.objectness, tuple(box.tolist()),
-                     view=view)
+    return Detection(objectness=view.objectness, box=tuple(box.tolist()), view=view, **label.fields())
 
 
-def select(found: Candidates, recognizer: Recognizer | None, text_scores: Scores | None = None, *,
+def select(found: Candidates, recognizer: Recognizer, text_scores: Scores | None = None, *,
            candidates: bool = False) -> list[Detection]:
     """Known and Unknown objects, best first, then unfamiliar things.
 
@@ -45,14 +44,10 @@ def select(found: Candidates, recognizer: Recognizer | None, text_scores: Scores
         return []
     sameness = found.sameness()
     holds = intersections(found.boxes, found.boxes) > CONFIG.within * areas(found.boxes)  # the row holds the column
-    if recognizer is None:
-        return [detection(Label(), found.boxes[row], found.views[row])
-                for row, _ in soft_nms(_log(found.objectness), sameness, np.log(CONFIG.unfamiliar))]
-
-    evidence, gain = recognizer.evidence(found.views, text_scores), 2 * recognizer.model.known['objectness']
+    evidence, gain = recognizer.evidence(found.views, text_scores), 2 * recognizer.model.weights['photos']['objectness']
     first = recognizer.decide(evidence)
     ranks = np.choose(first.verdict, [-np.inf, first.logit * CONFIG.unknown_rank, first.logit])
-    own = first.category_logits[np.arange(len(ranks)), first.child]
+    own = first.category_logits.max(axis=1, initial=-np.inf)
     ranks = np.where(first.verdict == Verdict.UNKNOWN, np.maximum(ranks, own), ranks)
     named = dict(soft_nms(ranks, _clashes(first, sameness, holds), 0, gain))
     taken = np.maximum(sameness, holds)[list(named)].max(axis=0, initial=0)
@@ -63,16 +58,15 @@ def select(found: Candidates, recognizer: Recognizer | None, text_scores: Scores
     for row in named.keys() | unfamiliar.keys():
         if first.verdict[row] != Verdict.BACKGROUND:
             objectness[row] *= np.exp(2 * (named[row] - ranks[row]) / gain) if row in named else (1 - taken[row])**2
-    final = recognizer.decide(replace(evidence, objectness=objectness))
-    objects = {row: detection(recognizer.label(final, row), found.boxes[row],
+    labels = recognizer.labels(replace(evidence, objectness=objectness))
+    objects = {row: detection(labels[row], found.boxes[row],
                               replace(found.views[row], objectness=float(objectness[row])))
                for row in named | unfamiliar}
     others = []
-    for column, member in enumerate(recognizer.members if candidates else ()):
-        listed = [row for row, one in objects.items() if one.category == member.name]
+    for column, category in enumerate(recognizer.categories if candidates else ()):
+        listed = [row for row, one in objects.items() if one.category == category]
         logits = first.category_logits[:, column] + gain * _log(1 - sameness[listed]).sum(axis=0)
-        others += [detection(Label(category=member.name, parent=member.parent, score=float(expit(logit))),
-                             found.boxes[row], found.views[row])
+        others += [detection(recognizer.candidate(column, float(expit(logit))), found.boxes[row], found.views[row])
                    for row, logit in soft_nms(logits, sameness, CONFIG.plausible, gain, CONFIG.most_per_category)]
     return best_first(objects.values()) + sorted(others, key=lambda one: -one.score)
 

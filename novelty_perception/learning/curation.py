@@ -22,6 +22,8 @@ _RELATED = 0.3  # groups whose means have this cosine show one kind of thing in 
 
 def repeats(images: Sequence[NDArray[np.uint8]]) -> NDArray[np.bool_]:
     """Which BGR images show an earlier one again, at any size or quality."""
+    if not images:
+        return np.zeros(0, bool)
     small = np.array([cv2.resize(image, (24, 24), interpolation=cv2.INTER_AREA) for image in images], np.float32)
     # Edges, because photos of different things on one plain ground correlate well in their brightness.
     edges = unit(np.hstack([np.diff(small, axis=axis).reshape(len(images), -1) for axis in (1, 2)]))

@@ -1,7 +1,7 @@
 """One request to learn, from its checks to the written file."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Literal, Protocol, get_args
@@ -10,16 +10,18 @@ import numpy as np
 
 from novelty_perception.category import Category, DropReason, Example
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.learning import curation
+from novelty_perception.learning import curation, screening
 from novelty_perception.learning.examples import ImageSource, Picture, local_pictures, web_pictures
 from novelty_perception.learning.learner import Curated, Learner
 from novelty_perception.learning.taxonomy_file import default_parents
-from novelty_perception.models.contracts import Backend
+from novelty_perception.models.contracts import Backend, ImageTextModel
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel
+from novelty_perception.recognition.language import Language
 from novelty_perception.recognition.recognizer import Member, Recognizer
 from novelty_perception.recognition.taxonomy import suggest_parent
+from novelty_perception.recognition.vocabulary import prompt
 from novelty_perception.results import Lesson
 from novelty_perception.settings import Settings
 from novelty_perception.store import MAX_EXAMPLES, CategoryStore
@@ -45,7 +47,7 @@ class Knowledge(Protocol):
     """What a job needs of the categories that are in use."""
 
     @property
-    def recognizer(self) -> Recognizer | None: ...
+    def recognizer(self) -> Recognizer: ...
 
     def member(self, name: str) -> Member: ...
 
@@ -72,12 +74,15 @@ class LearnJob:
         self._earlier = self._stored_pictures() if self._old and request.mode == 'add' else []
         self._pictures, self._notes = self._gathered()
 
-    def finish(self, backend: Backend, knowledge: Knowledge, threads: int) -> Lesson:
-        members = knowledge.recognizer.members if knowledge.recognizer else ()
+    def finish(self, backend: Backend, knowledge: Knowledge, second_look: Callable[[], ImageTextModel | None],
+               threads: int) -> Lesson:
+        members, language = knowledge.recognizer.members, knowledge.recognizer.language
         learner = Learner(backend, threads, self._progress)
+        from_web = not len(self._request.images) and not self._choosing_again
+        hints = self._screened(language, second_look(), learner) if language and from_web else None
         insists = self._request.force or self._request.one_thing
         curated = learner.curate(self._pictures, earlier=[each for each in self._earlier if each.jpeg],
-                                 meaning=self._request.meaning, family=self._family(members),
+                                 meaning=self._request.meaning, family=self._family(members), hints=hints,
                                  one_thing=self._request.one_thing,
                                  keep_blanks=insists or not self._settings.reject_background)  # a place may be bare
         kept = sum(not picture.example.dropped for picture in curated.pictures)
@@ -92,6 +97,8 @@ class LearnJob:
         else:
             old = knowledge.member(self._name)
             model = CategoryModel(old.codebook, old.child.embeddings).extended(learner.fit(curated.pictures))
+        if language and not (self._parent or self._old or self._request.parent or self._settings.taxonomy):
+            self._parent = language.parent(self._name, model.embeddings)
         category = Category(self._name, self._parent, self._aliases, tuple(picture.example for picture in pictures),
                             backend.model_id, model.to_arrays())
         self._progress.step('saving', 0, 1)
@@ -144,6 +151,27 @@ class LearnJob:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
                                f'{self._name!r} would pass the limit of {MAX_EXAMPLES} examples; replace it instead.')
         return pictures, notes
+
+    def _screened(self, language: Language, model: ImageTextModel | None, learner: Learner) -> screening.Hints | None:
+        """Discards adult images, so that not even the store's list of dropped ones holds them."""
+        if not self._pictures:
+            return None
+        if model is None:
+            self._notes.append('SigLIP 2 is not in use, so adult images were not screened out.')
+            chances = language.head_chances(learner.embeddings(self._pictures))
+        else:
+            looks = []
+            for done, picture in enumerate(self._pictures):
+                self._progress.step('describing', done, len(self._pictures))
+                looks.append(model.embed_pictures([picture.pixels])[0])
+            phrases = model.embed_texts([f'a photo of {phrase}.' for phrase in screening.ADULT_PHRASES])
+            adult = screening.are_adult(language, np.array(looks), phrases)
+            if adult.any():
+                self._notes.append(f'{_share(int(adult.sum()), len(adult))} likely to be adult content, and not kept.')
+            self._pictures = list(compress(self._pictures, ~adult))
+            text = model.embed_texts([prompt(self._name)]) if language.vocabulary.find(self._name) is None else None
+            chances = language.second_look_chances(np.array(looks), text)[~adult]
+        return screening.hints(language, chances, (self._name, *self._aliases), self._parent)
 
     def _family(self, members: Sequence[Member]) -> Vectors | None:
         """What the right meaning should resemble: the category itself when adding, else the parent's children."""

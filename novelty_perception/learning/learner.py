@@ -12,6 +12,7 @@ from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.learning import curation
 from novelty_perception.learning.codebook_fitting import Sample, fit_codebook
 from novelty_perception.learning.examples import Picture
+from novelty_perception.learning.screening import Hints
 from novelty_perception.models.contracts import PHOTO_PATCHES, Backend
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.category_model import CategoryModel
@@ -35,11 +36,12 @@ class Learner:
         self._read: dict[bytes, tuple[Sample, Vectors]] = {}
 
     def curate(self, pictures: Sequence[Picture], *, earlier: Sequence[Picture] = (), meaning: int | None = None,
-               family: Vectors | None = None, one_thing: bool = False, keep_blanks: bool = False) -> Curated:
+               family: Vectors | None = None, hints: Hints | None = None, one_thing: bool = False,
+               keep_blanks: bool = False) -> Curated:
         """Drop repeats, blanks and false images, and keep one meaning.
 
-        That is `meaning` if given; else the one most like `family`, a unit embedding; else the largest.
-        With `one_thing` no image is false.
+        That is `meaning` if given; else the one most like `family`, a unit embedding; else the one that `hints`
+        prefer; else the largest. With `one_thing` no image is false.
         """
         repeated = curation.repeats([picture.pixels for picture in (*earlier, *pictures)])[len(earlier):]
         reasons: list[str | None] = [
@@ -53,9 +55,13 @@ class Learner:
             meaning = 1
             if family is not None and len(groups) > 1:
                 meaning += int(np.argmax([unit(embeddings[group].mean(axis=0)) @ family for group in groups]))
+            elif hints and len(groups) > 1:  # to one decimal, so that the larger wins where words cannot tell
+                meaning += int(np.argmax([hints.preference[fresh][group].mean().round(1) for group in groups]))
         elif not 1 <= meaning <= max(1, len(groups)):
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
                                f'There is no meaning {meaning}: the images show {max(1, len(groups))}.')
+        if hints and groups and hints.fits[fresh][chosen := groups[meaning - 1]].mean() > 0.5:
+            groups[meaning - 1] = chosen[~hints.is_refuted[fresh][chosen]]
         number_of = {fresh[member]: number for number, group in enumerate(groups, 1) for member in group}
         for index in fresh if groups else ():
             if number_of.get(index) != meaning:

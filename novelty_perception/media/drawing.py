@@ -15,10 +15,11 @@ INK = (16, 20, 26)
 
 
 def verdict_label(result: Detection | Classification) -> str:
-    """A verdict in a few words: `mug`, `unknown vehicle`, `mug?` for a candidate, or `background`."""
+    """A verdict in a few words: `mug`, `unknown vehicle: tram?`, `mug?` for a candidate, or `background`."""
     if result.category:
         return result.category if result.verdict == Verdict.KNOWN else f'{result.category}?'
-    return f'unknown {result.parent or ""}'.strip() if result.verdict == Verdict.UNKNOWN else 'background'
+    words = f'unknown {result.parent or ""}'.strip() if result.verdict == Verdict.UNKNOWN else 'background'
+    return f'{words}: {result.guess}?' if result.guess and result.verdict == Verdict.UNKNOWN else words
 
 
 def draw_detections(image: NDArray[np.uint8], detections: Iterable[Detection]) -> NDArray[np.uint8]:

@@ -9,6 +9,7 @@ import numpy as np
 from novelty_perception.memory.association import coincide
 from novelty_perception.memory.instances import Instance, StoredView
 from novelty_perception.recognition.recognizer import Label
+from novelty_perception.results import MatchedBy
 from novelty_perception.space.observation import Extent, Vector
 from novelty_perception.space.poses import Pose
 from novelty_perception.views import Similarity
@@ -42,6 +43,7 @@ class Answer:
     seen_now: bool = False
     direction: Vector | None = None  # while it is seen: a unit vector in the camera's optical frame
     picture: bytes = b''  # a JPEG, or empty
+    matched_by: MatchedBy = 'photos'
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +56,19 @@ class Unfamiliar:
     last_stamp: int
     extent: Extent | None
     pictures: tuple[bytes, ...]  # JPEGs, the clearest first
+    guess: str | None = None  # the vocabulary's word for it, if one stands out
 
 
 def answer_for(instance: Instance, label: Label) -> Answer:
     """For a Known instance that is out of view, without its picture."""
-    assert label.category and label.parent
+    assert label.category and label.parent and label.matched_by
     best, extent = instance.views.each[0], instance.extent
     stands = [one.base_pose for one in instance.views.each if one.base_pose is not None
               and (one is best or (not one.cut and one.quality >= CONFIG.clear * best.quality))]
     # A chair is as clear from across the room as from beside it, but only the latter is worth driving to.
     goal = min(stands, key=lambda pose: math.dist(pose[:3, 3], extent.centre) if extent else 0, default=None)
-    return Answer(instance.id, label.category, label.parent, label.score, extent, instance.last_stamp, goal)
+    return Answer(instance.id, label.category, label.parent, label.score, extent, instance.last_stamp, goal,
+                  matched_by=label.matched_by)
 
 
 def look_alikes(unnamed: Iterable[Instance], similarity: Similarity) -> list[list[Instance]]:
@@ -89,7 +93,7 @@ def unfamiliar(group: Sequence[Instance], label: Label, read_pictures: ReadPictu
     if 2 * len(pictures) <= len(leader.views.each):  # the few that there are may be of a person who was overlooked
         return None
     return Unfamiliar(leader.id, label.likely_parent, _hits(group), max(one.last_stamp for one in group), leader.extent,
-                      tuple(pictures))
+                      tuple(pictures), label.guess)
 
 
 def _hits(group: Sequence[Instance]) -> int:

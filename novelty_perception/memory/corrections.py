@@ -25,9 +25,9 @@ def corrected(detections: Sequence[Detection], corrections: Mapping[int, Correct
         if correction and correction.known and current:
             label = correction.known
         elif correction and one.category and labeller.denies(correction.instance, one.category):
-            label = without_category(Label(one.verdict, one.category, one.parent, one.score))
+            label = without_category(Label(one.verdict, one.category, one.parent, one.score, None, one.matched_by))
         else:
             return one
-        return replace(one, verdict=label.verdict, category=label.category, parent=label.parent, score=label.score)
+        return replace(one, **label.fields())
 
     return (list if keep_order else best_first)(map(correct, detections))

@@ -1,7 +1,8 @@
 """The instances of one map, with their labels and answers kept up to date as each one changes."""
 
+import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class InstanceMap:
         self.answers: dict[str, dict[int, Answer]] = defaultdict(dict)  # the confirmed Known ones, by category and id
         self.evicted = 0  # how many confirmed instances have had to make room
         self._merged_into: dict[int, int] = {}
+        self._unread: set[int] = set()  # ids of the confirmed ones that are due for a second look
 
     def find(self, id: int) -> Instance | None:
         """By its id, or by that of a record that was merged into it."""
@@ -47,8 +49,7 @@ class InstanceMap:
     def refresh(self, labeller: Labeller | None = None) -> None:
         """Label what has changed, or everything if `labeller` is a new one, and merge the duplicates that arise."""
         stale = self.database.take_changed()
-        if labeller not in (None, self.labeller):
-            assert labeller
+        if labeller and labeller is not self.labeller:
             self.labeller, moved, stale = labeller, stale, stale | self.instances.keys()
         else:
             moved = stale
@@ -57,6 +58,16 @@ class InstanceMap:
                 if id in self.instances:
                     self._merge_duplicates(self.instances[id])
             stale = moved = self.database.take_changed()
+
+    def unread(self) -> list[Instance]:
+        """The confirmed instances that are due for a second look."""
+        self._unread &= self.instances.keys()
+        return [self.instances[id] for id in self._unread]
+
+    def due_for_a_second_look(self, in_view: Collection[int], is_busy: bool) -> list[Instance]:
+        """At most one, the latest. While crops are still being read, one in view may yet get a better view."""
+        ready = (one for one in self.unread() if not (is_busy and one.id in in_view))
+        return heapq.nlargest(1, ready, lambda one: (one.views.fused.second_look is None, one.last_time))
 
     def keep_apart(self, first: Instance, second: Instance) -> None:
         """One frame shows them side by side, so they are two, however near."""
@@ -104,6 +115,7 @@ class InstanceMap:
         instances = [self.instances[id] for id in stale if id in self.instances]
         for instance, label in zip(instances, self.labeller.labels(instances), strict=True):
             self.labels[instance.id] = label
+            (self._unread.add if instance.is_confirmed and instance.unread else self._unread.discard)(instance.id)
             if label.category and instance.is_confirmed:
                 self.answers[label.category][instance.id] = answer_for(instance, label)
             if label.category or instance.known_as in self.labeller.members:

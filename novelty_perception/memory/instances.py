@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ class InstanceConfig:
     faded_misses: int = 2  # in a row, after which it is no answer
     gone_misses: int = 5  # and after which it is deleted
     old_position: float = 0.7  # what earlier measurements of a position are still worth after a comparable one
+    second_looks: int = 2  # how many of its best views get one
     comparable: float = 1 / 3  # of their summed weight, from which a measurement is comparable
 
 
@@ -88,7 +89,10 @@ class Views:
         directions = np.array([one.view.direction for one in views])
         repeats = np.tril(directions @ directions.T, -1).max(axis=1)  # the cosine with a better view
         if repeats.max() >= SAME_VIEW:
-            del views[int(repeats.argmax())]
+            repeat = views.pop(int(repeats.argmax()))
+            twin = max(views, key=lambda one: one.view.direction @ repeat.view.direction)
+            if twin.view.second_look is None and repeat.view.second_look is not None:  # it need not be read again
+                twin.view, twin.is_saved = replace(twin.view, second_look=repeat.view.second_look), False
         elif len(views) > CONFIG.most_views:
             del views[int(np.argmin([one.quality**2 for one in views] * (1 - repeats)))]
         return Views(tuple(sorted(views, key=lambda one: -one.quality)))
@@ -122,6 +126,18 @@ class Instance:
     def is_confirmed(self) -> bool:
         """Whether it may be an answer: no single frame can make one."""
         return self.hits >= CONFIG.confirmed_hits and not self.is_faded
+
+    @property
+    def unread(self) -> StoredView | None:
+        """The view that is due for a second look: the best with a picture, until enough have had one."""
+        views = self.views.each
+        if sum(one.view.second_look is not None for one in views) >= CONFIG.second_looks:
+            return None
+        return next((one for one in views if one.has_picture and one.view.second_look is None), None)
+
+    def add_second_look(self, stored: StoredView, look: Vectors) -> None:
+        stored.view, stored.is_saved = replace(stored.view, second_look=look), False
+        self.views = Views(self.views.each)
 
     def similarity_to(self, view: View) -> float:
         return float((self.views.directions @ view.direction).max())

@@ -7,7 +7,8 @@ from dataclasses import replace
 from novelty_perception.errors import NoveltyError
 from novelty_perception.memory.instances import Instance
 from novelty_perception.names import format_1_key, name_key
-from novelty_perception.recognition.recognizer import Label, Member, Recognizer, label_views
+from novelty_perception.recognition.language import Name
+from novelty_perception.recognition.recognizer import Label, Member, Recognizer
 from novelty_perception.results import Verdict
 from novelty_perception.store import CategoryStore
 from novelty_perception.vectors import Vectors
@@ -21,18 +22,21 @@ def picture_digest(jpeg: bytes) -> str:
 class Labeller:
     """Fixed to one state of the store, the settings and the rejections."""
 
-    def __init__(self, recognizer: Recognizer | None, rejected: Mapping[str, Vectors], similarity: Similarity,
+    def __init__(self, recognizer: Recognizer, rejected: Mapping[str, Vectors], similarity: Similarity,
                  store: CategoryStore) -> None:
         self.recognizer, self.rejected, self._similarity, self._store = recognizer, rejected, similarity, store
-        members = recognizer.members if recognizer else ()
-        self.members = {key(member.name): member for key in (format_1_key, name_key) for member in members}
+        self.members = {key(one.name): one for key in (format_1_key, name_key) for one in recognizer.members}
         self._taught_with: dict[str, set[str]] = {}
 
+    def asking(self, name: Name) -> 'Labeller':
+        """The same, which also seeks this name."""
+        return Labeller(self.recognizer.asking([name]), self.rejected, self._similarity, self._store)
+
     def labels(self, instances: Sequence[Instance]) -> list[Label]:
-        labels = label_views(self.recognizer, [instance.views.fused for instance in instances])
+        labels = self.recognizer.label_views([instance.views.fused for instance in instances])
         steady = {row: instance.steady_view.view for row, instance in enumerate(instances)
                   if instance.steady_view and not labels[row].category}
-        for row, label in zip(steady, label_views(self.recognizer, list(steady.values())), strict=True):
+        for row, label in zip(steady, self.recognizer.label_views(list(steady.values())), strict=True):
             labels[row] = label if label.category else labels[row]
         return list(map(self._with_users_word, instances, labels))
 
@@ -56,7 +60,7 @@ class Labeller:
 
     def _with_users_word(self, instance: Instance, label: Label) -> Label:
         if given := self.given(instance):
-            return Label(Verdict.KNOWN, given.name, given.parent, 1.0, given.parent)
+            return Label(Verdict.KNOWN, given.name, given.parent, 1.0, given.parent, 'photos')
         return without_category(label) if label.category and self.denies(instance, label.category) else label
 
     def _digests(self, category: str) -> set[str]:
@@ -73,6 +77,6 @@ class Labeller:
 
 def without_category(label: Label) -> Label:
     """What is left of a Known label that a user has rejected."""
-    if label.parent == label.category:
+    if label.parent == label.category or label.matched_by == 'name':
         return Label(score=label.score)
-    return replace(label, verdict=Verdict.UNKNOWN, category=None)
+    return replace(label, verdict=Verdict.UNKNOWN, category=None, matched_by=None)

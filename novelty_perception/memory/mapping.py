@@ -15,7 +15,6 @@ from novelty_perception.memory.association import Associator, Match, Sighting
 from novelty_perception.memory.instance_map import InstanceMap
 from novelty_perception.memory.instances import Instance, StoredView
 from novelty_perception.memory.scheduling import CropRecord, Target, schedule
-from novelty_perception.recognition.recognizer import label_views
 from novelty_perception.results import Detection, Verdict
 from novelty_perception.space.observation import Observation, Vector
 from novelty_perception.space.poses import Pose
@@ -121,7 +120,7 @@ class FrameMapper:
         found = [(Target(box, one, cut=visibility.is_cut(box, observation)), one.view)
                  for one, box, area in zip(detections, boxes, areas(boxes), strict=True)
                  if one.view and area >= CONFIG.smallest**2]
-        labels = label_views(self._map.labeller.recognizer, [view for _, view in found])
+        labels = self._map.labeller.recognizer.label_views([view for _, view in found])
         matches = self._match([self._sighting(target, target.box, view, observation, self._in_view)
                                for target, view in found], observation)
         for (target, _), label, match in zip(found, labels, matches, strict=True):
@@ -161,7 +160,7 @@ class FrameMapper:
         seen: list[tuple[Target, Crop | None, Sighting]] = []
         for target in plan.targets:
             crop = plan.crops.get(target)
-            if crop and crop.is_person and not label_views(self._map.labeller.recognizer, [crop.view])[0].category:
+            if crop and crop.is_person and not self._map.labeller.recognizer.label_views([crop.view])[0].category:
                 continue  # a person is left out, unless somebody taught a category that this is: a doll, a firefighter
             if crop and (crop.view.objectness >= CONFIG.an_object or plan.categories.get(target)):
                 seen.append((target, crop, self._sighting(target, crop.box, crop.view, observation, before)))

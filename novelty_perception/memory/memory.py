@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
 from threading import Lock, RLock
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.files import decode_image
-from novelty_perception.memory import answers
+from novelty_perception.memory import answers, searching
 from novelty_perception.memory.answers import Answer, Unfamiliar
 from novelty_perception.memory.corrections import Correction, corrected
 from novelty_perception.memory.database import Database
@@ -36,6 +36,8 @@ FILE_NAME = 'memory/things.sqlite3'  # in a folder of its own, or each write wou
 @dataclass(frozen=True)
 class MemoryConfig:
     crops_per_frame: int = 4
+    second_looks_per_question: int = 3  # for its likeliest answers, if they have had none
+    second_look_cost: int = 3  # in crops
     most_views_taught: int = 24
     upkeep: float = 30.0  # seconds
 
@@ -55,6 +57,7 @@ class Memory:
         self._rejections = Rejections(perception.store.folder, perception.backend().model_id)
         self._lock, self._observing = RLock(), Lock()
         self._upright = Upright()
+        self._numbers = count()
         self._next_upkeep = 0.0
         self._open()
 
@@ -71,14 +74,14 @@ class Memory:
     @serial_libraries()
     def observe(self, observation: Observation, detections: Sequence[Detection] | None = None, *,
                 crops: int = CONFIG.crops_per_frame, turns: int | None = None) -> int:
-        """Take in a frame, with its `detections` if they are at hand. Returns how many closer looks that took.
+        """Take in a frame, with its `detections` if they are at hand. Returns the work that took, in closer looks.
 
         `turns` is as in `Perception.detect`; by default it follows from the camera's pose.
         """
         with self._observing:
             turns = self._upright.turns(observation.camera_pose) if turns is None else turns
             if detections is None:
-                detections = self._perception.detect(observation.image, turns=turns)
+                detections = self._perception.detect(observation.image, turns=turns, number=next(self._numbers))
             with self._state(writes=False):
                 mapper = self._mapper
                 plan = mapper.plan(observation, detections, crops)
@@ -90,8 +93,11 @@ class Memory:
                     mapper.apply(plan, observation)
                     instance_map.refresh()
                     instance_map.prune(self._perception.settings.memory.max_things)
+            with self._state(writes=False) as instance_map:
+                due = instance_map.due_for_a_second_look(self._mapper.in_view, bool(plan.wanted)) if crops else []
+            looks = len(plan.wanted) + CONFIG.second_look_cost * self._look_again(due)
         self.keep_up()
-        return len(plan.wanted)
+        return looks
 
     def keep_up(self) -> None:
         """Erase expired pictures, and save when things were last seen. Call it now and then if no frames come."""
@@ -108,25 +114,21 @@ class Memory:
             instance_map.database.flush()
             instance_map.database.expire_pictures(time.time() - 3600 * self._perception.settings.memory.picture_hours)
 
-    def where(self, name: str) -> list[Answer]:
-        """The confirmed objects of this category, or of this parent's children. Those seen now come first."""
-        wanted = self._perception.meant_by(name)
-        return [answer for answer in self.instances(wanted) if answer.extent or answer.seen_now]
-
-    def instances(self, categories: Sequence[str] | None = None, *, pictures: bool = True) -> list[Answer]:
-        """Those of these exact category names, or of all. The first 100 have their pictures."""
+    def where(self, phrase: str) -> list[Answer]:
+        """The confirmed objects that answer a phrase, as in `Perception.question`. Those seen now come first."""
+        question = self._perception.answerable(phrase)
+        if self._perception.second_look():
+            with self._state(writes=False) as instance_map:
+                likeliest = searching.unread(instance_map, question, CONFIG.second_looks_per_question)
+            self._look_again(likeliest)
         with self._state(writes=False) as instance_map:
-            by_id: dict[int, Answer] = {}
-            for category in list(instance_map.answers) if categories is None else categories:
-                by_id |= instance_map.answers[category]
-            for id, in_view in self._mapper.in_view.items():
-                if id in by_id:
-                    by_id[id] = replace(by_id[id], seen_now=True, direction=in_view.direction)
-            found = sorted(by_id.values(), key=lambda one: 4 * (one.extent is None) - 2 * one.seen_now - one.score)
-            for rank, one in enumerate(found[:answers.CONFIG.pictures * pictures]):
-                for picture in instance_map.database.pictures(instance_map.instances[one.id].views.each, most=1):
-                    found[rank] = replace(one, picture=picture)
-        return found
+            found = self._ranked(searching.answers_to(instance_map, question), pictures=True)
+        return [answer for answer in found if answer.extent or answer.seen_now]
+
+    def instances(self, *, pictures: bool = True) -> list[Answer]:
+        """All confirmed Known objects. The first 100 have their pictures."""
+        with self._state(writes=False) as instance_map:
+            return self._ranked({id: one for own in instance_map.answers.values() for id, one in own.items()}, pictures)
 
     def unfamiliar(self) -> list[Unfamiliar]:
         """Recurring things that no category accepts, the most often seen first."""
@@ -160,9 +162,12 @@ class Memory:
 
     def reject(self, id: int, name: str | None = None) -> str:
         """This object is not `name`, or not what it is called now. Returns that category's name."""
+        question = self._perception.answerable(name) if name else None
+        sought = question and (question.name.label if question.name else self._perception.store.get(
+            question.categories[0] if len(question.categories) == 1 else question.subject).name)
         with self._state() as instance_map:
             group = self._group_of(id)
-            category = self._perception.store.get(name).name if name else instance_map.labels[group[0].id].category
+            category = sought or instance_map.labels[group[0].id].category
             if category is None:
                 raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Object {id} has no category; say what it is not.')
             self._rejections.add(name_key(category), np.vstack([instance.views.directions for instance in group]))
@@ -199,6 +204,31 @@ class Memory:
     def __len__(self) -> int:
         return len(self._map.instances)
 
+    def _ranked(self, by_id: dict[int, Answer], pictures: bool) -> list[Answer]:
+        for id, in_view in self._mapper.in_view.items():
+            if id in by_id:
+                by_id[id] = replace(by_id[id], seen_now=True, direction=in_view.direction)
+        found = sorted(by_id.values(), key=lambda one: 4 * (one.extent is None) - 2 * one.seen_now - one.score)
+        for rank, one in enumerate(found[:answers.CONFIG.pictures * pictures]):
+            for picture in self._map.database.pictures(self._map.instances[one.id].views.each, most=1):
+                found[rank] = replace(one, picture=picture)
+        return found
+
+    def _look_again(self, instances: Sequence[Instance]) -> int:
+        """Give each its next second look, and return how many that were. The lock is free meanwhile."""
+        model = self._perception.second_look() if instances else None
+        for instance in instances if model else ():
+            with self._state(writes=False) as instance_map:
+                stored = instance.unread
+                pictures = instance_map.database.pictures([stored]) if stored else []
+            if model and stored and pictures:
+                look, = model.embed_pictures([decode_image(pictures[0])])
+                with self._state() as instance_map:
+                    if instance_map.find(instance.id) is instance and stored in instance.views.each:
+                        instance.add_second_look(stored, look)
+                        instance_map.database.save(instance)
+        return len(instances) if model else 0
+
     def _wanted_map(self) -> tuple[str, ...]:
         settings = self._perception.settings
         return settings.map_id, settings.map_frame, self._perception.backend().model_id
@@ -212,7 +242,8 @@ class Memory:
             if error.code == ErrorCode.CANCELLED:
                 raise
             self._left_behind = [f'What an earlier model saw is kept, but was not brought over. {error}']
-        self._map = InstanceMap(database, Labeller(None, {}, self._similarity, store), self._similarity)
+        labeller = Labeller(self._perception.recognizer(), {}, self._similarity, store)
+        self._map = InstanceMap(database, labeller, self._similarity)
         self._mapper = FrameMapper(self._map)
         self._corrections: tuple[dict[int, Correction], Labeller] = {}, self._map.labeller  # by track id
 

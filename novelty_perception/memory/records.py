@@ -1,5 +1,6 @@
 """Instances and views as the database's rows. The keys here are the format, whatever the attributes are called."""
 
+import base64
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -41,9 +42,10 @@ def view_state(stored: StoredView, *, is_steady: bool) -> str:
         return None if array is None else array.tolist()
 
     view = stored.view
+    look = None if view.second_look is None else base64.b64encode(view.second_look.astype('<f2').tobytes()).decode()
     return json.dumps({'pixels': view.pixels, 'objectness': view.objectness, 'framing': view.framing,
                        'cut': stored.cut, 'camera': listed(stored.camera), 'base_pose': listed(stored.base_pose),
-                       'descriptors': view.descriptors.shape, 'steady': is_steady})
+                       'descriptors': view.descriptors.shape, 'steady': is_steady, 'second_look': look})
 
 
 def view_blobs(view: View) -> tuple[bytes, bytes]:
@@ -55,8 +57,10 @@ def view_from_row(id: int, text: str, embedding: bytes, descriptors: bytes,
     """The view, and whether it is its instance's steady view."""
     state = json.loads(text)
     camera, base_pose = (None if state[key] is None else np.array(state[key]) for key in ('camera', 'base_pose'))
+    look = state.get('second_look')
     view = View(np.frombuffer(embedding, '<f2').astype(np.float32),
                 np.frombuffer(descriptors, np.int8).reshape(state['descriptors']), state['objectness'],
-                state.get('framing', _USUAL_FRAMING), state['pixels'])
+                state.get('framing', _USUAL_FRAMING), state['pixels'],
+                look and np.frombuffer(base64.b64decode(look), '<f2').astype(np.float32))
     stored = StoredView(view, state['cut'], camera, base_pose, bool(has_picture), id=id, is_saved=True)
     return stored, state.get('steady', False)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.models.contracts import PATCH
-from novelty_perception.models.dinov2_graph import DIM, MEMORY, Weights, build_backbone, build_region_model
+from novelty_perception.models.dinov2_graph import DIM, MEMORY, build_backbone, build_region_model
 from novelty_perception.models.runtime import CPU, OnnxModel
+from novelty_perception.models.transformer_graph import Weights
 
 _TRAINED_GRID = 37
 

@@ -34,9 +34,6 @@ class BoxProposer(Protocol):
     def propose(self, most: int) -> tuple[Boxes, NDArray[np.float32]]:
         """Up to `most` boxes that may hold a thing of any kind, and their objectness from 0 to 1."""
 
-    def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-        """From 0 to 1: whether each box fits the thing that its `weights` rest on; 1 if there is no telling."""
-
 
 class RegionEmbedder(Protocol):
     """Embeddings for a batch of one image's regions."""
@@ -58,6 +55,27 @@ class RegionEmbedder(Protocol):
 
 class Features(BoxProposer, RegionEmbedder, Protocol):
     """One image after one pass of the backbone, which both jobs share."""
+
+
+class Towers(Protocol):
+    """Pictures and texts in one space, as unit vectors (k, E)."""
+
+    def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]], threads: int) -> Vectors: ...
+
+    def embed_texts(self, texts: Sequence[str], threads: int) -> Vectors: ...
+
+    def knows_word(self, word: str) -> bool:
+        """Whether it is a common word of some language, and so no typo."""
+
+
+class ImageTextModel(Protocol):
+    """Towers that keep to the caller's share of the threads."""
+
+    def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]]) -> Vectors: ...
+
+    def embed_texts(self, texts: Sequence[str]) -> Vectors: ...
+
+    def knows_word(self, word: str) -> bool: ...
 
 
 class TextDetector(Protocol):
@@ -94,6 +112,10 @@ class Backend(Protocol):
     @property
     def descriptors_per_view(self) -> int:
         """How many of a region's descriptors give a codebook a steady vote."""
+
+    @property
+    def boxes_whole_things(self) -> bool:
+        """Whether its boxes come from a head that has learned what a thing is."""
 
     @property
     def kinship(self) -> float:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes, areas, cell_centres, coverage
 from novelty_perception.models.backbone import Backbone, Tokens
-from novelty_perception.models.box_head import BoxHead, PatchBoxes
+from novelty_perception.models.box_head import BoxHead, Proposals
 from novelty_perception.models.contracts import ASSETS, Background, Regions, load_asset
 from novelty_perception.models.dinov2_graph import DIM
 from novelty_perception.vectors import Vectors, squash, unit
@@ -35,6 +35,7 @@ class Dinov2:
     codebook_sizes = (8, 16, 32)
     descriptors_per_view = 16
     kinship = 0.5
+    boxes_whole_things = True
 
     def __init__(self, backbone: Backbone, head: BoxHead) -> None:
         arrays, digest = load_asset(BACKGROUND_FILE)
@@ -68,18 +69,14 @@ class Dinov2Features:
         return self.tokens.patches.reshape(len(self.centres), -1) - self.space.patch_mean
 
     @cached_property
-    def _patch_boxes(self) -> PatchBoxes:
+    def _proposals(self) -> Proposals:
         return self.head(self.tokens, self.threads)
 
     def propose(self, most: int) -> tuple[Boxes, NDArray[np.float32]]:
-        return self._patch_boxes.best(most)
-
-    def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self._patch_boxes.agreement(boxes, weights)
+        return self._proposals.best(most)
 
     def persons(self) -> NDArray[np.float32]:
-        probe = _people_probe()
-        return squash(self.descriptors @ probe['direction'] + probe['bias'])
+        return person_chances(self.descriptors)
 
     def regions(self, boxes: Boxes) -> Regions:
         """The embedding joins the object (its class token and its foreground patches) with the whole box."""
@@ -97,6 +94,11 @@ class Dinov2Features:
         thing = unit(unit(summary @ self.space.whitening) + unit(weights @ self._centred @ self.space.whitening))
         context = unit(prior / prior.sum(axis=1, keepdims=True) @ self._centred)
         return Regions(unit(np.hstack([thing, _CONTEXT_SHARE * context])), weights)
+
+
+def person_chances(descriptors: Vectors) -> NDArray[np.float32]:
+    probe = _people_probe()
+    return squash(descriptors @ probe['direction'] + probe['bias'])
 
 
 @cache

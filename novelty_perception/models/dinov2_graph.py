@@ -1,14 +1,10 @@
 """DINOv2-S as ONNX graphs for any image size, written straight from the official weights: no torch."""
 
-from collections.abc import Callable, Mapping
-
 import numpy as np
-from numpy.typing import NDArray
 
 from novelty_perception.models.contracts import PATCH
 from novelty_perception.models.graph_builder import MICROSOFT, GraphBuilder
-
-Weights = Mapping[str, NDArray[np.float32]]
+from novelty_perception.models.transformer_graph import EPSILON, Affine, Attend, Block, Weights, add_block, layer_norm
 
 DIM, HEADS, BLOCKS = 384, 6, 12
 DETAIL_BLOCKS = (4, 8)  # the box head also reads the tokens after these blocks, which keep more of the edges
@@ -40,7 +36,7 @@ def build_backbone(weights: Weights, quantized: bool) -> bytes:
             graph.op('Gather', x, np.array([0]), axis=1, name='state')
         x = _block(graph, weights, index, x, attend)
         if index + 1 in DETAIL_BLOCKS:
-            details.append(graph.op('LayerNormalization', x, _ONES, epsilon=1e-6))
+            details.append(graph.op('LayerNormalization', x, _ONES, epsilon=EPSILON))
     graph.op('Concat', *details, axis=2, name='detail')
     _final_norm(graph, weights, x)
     return graph.serialized(
@@ -79,8 +75,7 @@ def build_region_model(weights: Weights, quantized: bool) -> bytes:
 
 
 def _final_norm(graph: GraphBuilder, weights: Weights, x: str) -> None:
-    graph.op('LayerNormalization', x, weights['layernorm.weight'], weights['layernorm.bias'], epsilon=1e-6,
-             name='tokens')
+    layer_norm(graph, x, Affine.of(weights, 'layernorm'), 'tokens')
 
 
 def _embed(graph: GraphBuilder, weights: Weights) -> str:
@@ -93,24 +88,14 @@ def _embed(graph: GraphBuilder, weights: Weights) -> str:
     return graph.op('Concat', class_token, graph.op('Add', patches, 'positions'), axis=1)
 
 
-def _block(graph: GraphBuilder, weights: Weights, index: int, x: str, attend: Callable[[str, str, str], str]) -> str:
-    prefix = f'encoder.layer.{index}.'
+def _block(graph: GraphBuilder, weights: Weights, index: int, x: str, attend: Attend) -> str:
+    def layer(name: str) -> Affine:
+        return Affine.of(weights, f'encoder.layer.{index}.{name}')
 
-    def normed_linears(x: str, norm: str, *layers: str) -> list[str]:
-        gain, shift = weights[f'{prefix}{norm}.weight'], weights[f'{prefix}{norm}.bias']
-        # Moving half of each channel's range into the weights makes the activations kinder to int8.
-        reach = np.hypot(gain, shift) + 1e-3
-        moved = np.sqrt(reach / reach.mean())
-        normed = graph.op('LayerNormalization', x, gain / moved, shift / moved, epsilon=1e-6)
-        return [graph.linear(normed, weights[f'{prefix}{layer}.weight'].T * moved[:, None],
-                             weights[f'{prefix}{layer}.bias']) for layer in layers]
-
-    def residual(x: str, branch: str, layer: str, layer_scale: str) -> str:
-        scale = weights[f'{prefix}{layer_scale}.lambda1']
-        return graph.op('Add', x, graph.linear(branch, weights[f'{prefix}{layer}.weight'].T * scale,
-                                               weights[f'{prefix}{layer}.bias'] * scale))
-
-    query_key_value = normed_linears(x, 'norm1', *(f'attention.attention.{part}' for part in ('query', 'key', 'value')))
-    x = residual(x, attend(*query_key_value), 'attention.output.dense', 'layer_scale1')
-    hidden = graph.op('Gelu', *normed_linears(x, 'norm2', 'mlp.fc1'), domain=MICROSOFT)
-    return residual(x, hidden, 'mlp.fc2', 'layer_scale2')
+    gain1, gain2 = (weights[f'encoder.layer.{index}.layer_scale{number}.lambda1'] for number in (1, 2))
+    block = Block('Gelu', layer('norm1'), layer('attention.attention.query'), layer('attention.attention.key'),
+                  layer('attention.attention.value'), layer('attention.output.dense').times(gain1), layer('norm2'),
+                  layer('mlp.fc1'), layer('mlp.fc2').times(gain2))
+    # A norm's own weights tell the range of its channels, and half of that is moved.
+    reach = {part: np.hypot(layer(part).weight, layer(part).bias) + 1e-3 for part in ('norm1', 'norm2')}
+    return add_block(graph, x, block, attend, {part: np.sqrt(own / own.mean()) for part, own in reach.items()})

@@ -16,8 +16,10 @@ WEIGHT_LEVELS = 63
 class GraphBuilder:
     """Operators take value names or constant arrays, and return the name of their result."""
 
-    def __init__(self, quantized: bool) -> None:
-        self._quantized = quantized
+    def __init__(self, quantized: bool, *, by_token: bool = False) -> None:
+        """`by_token` gives each token a scale of its own in int8, for models in which a few dwarf the rest."""
+        self._quantized, self._by_token = quantized, by_token
+        self._scaled: dict[str, tuple[str, str]] = {}
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
 
@@ -32,7 +34,14 @@ class GraphBuilder:
             return self.op('Add', self.op('MatMul', x, weight), bias)
         scale = np.maximum(np.abs(weight).max(axis=0), 1e-12) / WEIGHT_LEVELS
         levels = np.rint(weight / scale).astype(np.int8)
-        return self.op('DynamicQuantizeMatMul', x, levels, scale, '', bias, domain=MICROSOFT)
+        if not self._by_token:
+            return self.op('DynamicQuantizeMatMul', x, levels, scale, '', bias, domain=MICROSOFT)
+        if x not in self._scaled:
+            reach = self.op('ReduceMax', self.op('Abs', x), axes=[-1])
+            self._scaled[x] = self.op('Div', x, reach), reach
+        scaled, reach = self._scaled[x]
+        product = self.op('DynamicQuantizeMatMul', scaled, levels, scale, domain=MICROSOFT)
+        return self.op('Add', self.op('Mul', product, reach), bias)
 
     def serialized(self, inputs: Shapes, outputs: Shapes) -> bytes:
         """The finished model. All inputs and outputs are float32."""

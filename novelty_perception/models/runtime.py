@@ -1,6 +1,7 @@
 """Runs an ONNX model on a set number of threads, which sleep while idle. The only importer of ONNX Runtime."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -21,14 +22,14 @@ _SESSIONS_KEPT = 3  # frames alone, frames beside learning, and learning
 class OnnxModel:
     """One model with a session per thread count. With one thread it runs on the caller's, at the caller's priority."""
 
-    def __init__(self, build: Callable[[], bytes], provider: str) -> None:
+    def __init__(self, build: Callable[[], bytes | Path], provider: str, sessions: int = _SESSIONS_KEPT) -> None:
         available = onnxruntime.get_available_providers()
         if provider not in available:
             raise NoveltyError(
                 ErrorCode.INVALID_SETTING,
                 f'The provider {provider} is not in this ONNX Runtime, which has {", ".join(available)}.')
         self._model = build()
-        self._provider = provider
+        self._provider, self._most_sessions = provider, sessions
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._lock = Lock()
 
@@ -38,7 +39,7 @@ class OnnxModel:
     def _session(self, threads: int) -> onnxruntime.InferenceSession:
         with self._lock:
             self._sessions[threads] = self._sessions.pop(threads, None) or self._open(threads)
-            if len(self._sessions) > _SESSIONS_KEPT:
+            if len(self._sessions) > self._most_sessions:
                 del self._sessions[next(iter(self._sessions))]
             return self._sessions[threads]
 

@@ -25,6 +25,7 @@ _CENTRE_BIAS = 1.5  # the corners of a box are seldom its object
 class Sift:
     codebook_sizes = (500, 1000, 2000)
     descriptors_per_view = 128
+    boxes_whole_things = False
     kinship = 0.05  # the median over the training photos of 23 categories
 
     def __init__(self) -> None:
@@ -56,9 +57,6 @@ class SiftFeatures:
 
     def propose(self, most: int) -> tuple[Boxes, NDArray[np.float32]]:
         return edge_windows(self.grey, most)
-
-    def wholeness(self, boxes: Boxes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.ones(len(boxes), np.float32)
 
     def regions(self, boxes: Boxes) -> Regions:
         """A box with no texture in it has an embedding of zeros, which resembles nothing."""

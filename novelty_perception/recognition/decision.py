@@ -2,26 +2,33 @@
 
 A view is Known when two things hold. Its *logit* says that it is one whole object of its nearest category, and not
 clutter; and that category's SVM and codebook *accept* it, so that it is no new sibling. A whole photo is taken to show
-one thing, so acceptance alone decides it.
+one thing, so acceptance alone decides it. A name that was asked for has no SVM, so its logit alone decides.
 """
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.models.contracts import ASSETS, model_family
+from novelty_perception.recognition.language import log_chance
 from novelty_perception.recognition.schemes import Level, Scheme
+from novelty_perception.recognition.word_scores import LanguageScores
 from novelty_perception.results import Verdict
 from novelty_perception.vectors import Scores
 from novelty_perception.views import PHOTO
 
 Terms = dict[str, Scores]  # each (k, m) or (k, 1)
 Weights = Mapping[str, float]  # by term; `bias` puts the threshold at a logit of zero
+Basis = Literal['photos', 'photos and words', 'photos and name', 'name']  # what a logit rests on
 
+SECOND_LOOK = ', with a second look'  # after a Basis, in the key of the weights for views that have had one
+_WORD_TERMS = {'photos': (), 'photos and words': ('profile',), 'photos and name': ('relative', 'profile'),
+               'name': ('asked',)}  # fields of WordScores
 _LEAST_EVIDENCE = 0.02  # keeps its logarithm finite
 
 
@@ -34,6 +41,11 @@ class DecisionConfig:
     lag_gain: float = 10.0  # logits for each unit of likeness that a category trails the nearest by, in a photo
     likely_parent: float = 0.2  # evidence from which the nearest category's parent is a Background thing's likely one
     unsupported: float = 1.5  # the most logits that a text detector takes away, since a name may mean nothing to it
+    even_examples: float = 8.0  # at which words weigh as much as photos alone: fewer mostly show one particular thing
+    word_gain: float = 0.06  # margin for each unit by which a log chance passes its mark
+    identity_gain: float = 0.1  # the same, in a codebook's score
+    plainly_named: float = 0.25  # chance of its name past which a view gains margin: a cat on its back is a cat
+    family_mark: float = 0.15  # the chance of a parent's new kinds at which language neither helps nor hinders it
 
 
 CONFIG = DecisionConfig()
@@ -41,12 +53,10 @@ CONFIG = DecisionConfig()
 
 @dataclass(frozen=True)
 class DecisionModel:
-    """What `python -m tools.fit_decision` fits for one feature model and its box head."""
+    """What `python -m tools.fit_decision` fits for one feature model and its heads."""
 
     fitted_for: str  # the model id, and the digest of each head
-    known: Weights
-    known_with_text_detector: Weights
-    unknown: Weights
+    weights: Mapping[str, Weights]  # for each Basis, `unknown`, `unknown with words` and `text detector`
     allowance: float  # the margin that a view in pure clutter may lack; less, the more it is framed like a photo
 
     @staticmethod
@@ -63,29 +73,39 @@ class DecisionModel:
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that is known about k views, for m categories."""
+    """All that is known about k views, for m categories and n names."""
 
     parents: Level
     children: Level
-    codebook: Scores  # (k,): the evidence of the nearest child's codebook
+    codebook: Callable[[NDArray[np.intp]], Scores]  # for one child of each view (k,), its codebook's evidence (k,)
     objectness: Scores  # (k,), as in View
     framing: Scores  # (k,)
-    pixels: Scores  # (k,)
-    text_scores: Scores | None = None  # (k, m) from 0 to 1: a text detector's, for the categories' names
+    examples: Scores  # (m,): how many different views each category was learned from
+    language: LanguageScores | None = None
+    text_scores: Scores | None = None  # (k, m + n) from 0 to 1: a text detector's
 
     @property
-    def nearest(self) -> NDArray[np.intp]:
-        return self.children.likeness.argmax(axis=1)
+    def lag(self) -> Scores:
+        """(k, m): the likeness by which each category trails the nearest."""
+        return self.children.likeness.max(axis=1, keepdims=True, initial=-np.inf) - self.children.likeness
 
-    def known_terms(self) -> Terms:
-        likeness = self.children.likeness
-        terms = {'evidence': _log(self.children.evidence.clip(_LEAST_EVIDENCE)),
-                 'lag': likeness.max(axis=1, keepdims=True) - likeness, 'objectness': _log(self.objectness)[:, None]}
-        return terms if self.text_scores is None else terms | {'text': _log(self.text_scores)}
+    def terms(self, basis: Basis, *, second_look: bool = False) -> Terms:
+        terms, words = {'objectness': log_chance(self.objectness)[:, None]}, self.language
+        if basis != 'name':
+            terms |= {'evidence': log_chance(self.children.evidence.clip(_LEAST_EVIDENCE)), 'lag': self.lag}
+        if words is None:
+            return terms
+        for key in _WORD_TERMS[basis]:
+            # The head knows everyday kinds best, and SigLIP 2 rare ones. Neither's ignorance may veto the other.
+            chances = getattr(words.head, key)
+            terms[key] = log_chance((chances + getattr(words.best, key)) / 2 if second_look else chances)
+        return terms | {'resemblance': words.resemblance} if second_look and basis != 'name' else terms
 
     def unknown_terms(self) -> Terms:
-        return {'margin': self.parents.margin, 'objectness': _log(self.objectness)[:, None],
-                'framing': self.framing[:, None]}
+        terms = {'objectness': log_chance(self.objectness)[:, None], 'framing': self.framing[:, None]}
+        if self.language:
+            return terms | {'new kind': log_chance(self.language.best.new_kind)}
+        return terms | {'margin': self.parents.margin}
 
 
 @dataclass(frozen=True)
@@ -93,29 +113,99 @@ class Decisions:
     """For k views. `child` and `parent` are the nearest, whatever the verdict."""
 
     verdict: NDArray[np.int_]
-    child: NDArray[np.intp]
+    child: NDArray[np.intp]  # a column of `category_logits`; -1 if there is none
     parent: NDArray[np.intp]
     logit: Scores  # (k,): the confidence in the verdict, from 0 up
-    category_logits: Scores  # (k, m): that the view is one whole object of each category
+    category_logits: Scores  # (k, m + n): that the view is one whole object of each category, and then of each name
     is_near_child: NDArray[np.bool_]  # (k,): it resembles its nearest category, if too little for a verdict
 
 
-def decide(evidence: Evidence, scheme: Scheme, model: DecisionModel, config: DecisionConfig = CONFIG) -> Decisions:
-    rows, child, is_photo = np.arange(len(evidence.framing)), evidence.nearest, evidence.framing >= PHOTO
-    # A thing in a frame is smaller, dimmer and more hidden than in its example photos.
-    margin = evidence.children.margin[rows, child] + model.allowance * (PHOTO - evidence.framing.clip(0))
-    if scheme.calibrated:
-        margin = np.minimum(margin, evidence.codebook - config.codebook_veto)
-    terms = evidence.known_terms()
-    logits = weighted_sum(terms, model.known)
-    if evidence.text_scores is not None:
-        logits = np.maximum(weighted_sum(terms, model.known_with_text_detector), logits - config.unsupported)
-    logits[is_photo] = config.margin_gain * margin[is_photo, None] - config.lag_gain * terms['lag'][is_photo]
-    own = logits[rows, child]
+def decide(evidence: Evidence, scheme: Scheme | None, model: DecisionModel,
+           config: DecisionConfig = CONFIG) -> Decisions:
+    """`scheme` is None if nothing has been learned."""
+    logits, count = category_logits(evidence, model, config), len(evidence.framing)
+    if scheme:
+        decisions = _by_photos(evidence, logits, scheme, model, config)
+    else:
+        none = np.full(count, -1)
+        decisions = Decisions(np.full(count, Verdict.BACKGROUND), none, none, np.full(count, np.inf, np.float32),
+                              logits, np.zeros(count, bool))
+    return _by_name(decisions, evidence.language.covers) if evidence.language else decisions
 
-    prediction = scheme.decide(evidence.parents, child, (margin >= 0) & (own >= 0))
-    inside = config.margin_gain * evidence.parents.margin[rows, prediction.parent]
-    of_parent = weighted_sum(evidence.unknown_terms(), model.unknown)[rows, prediction.parent]
+
+def category_logits(evidence: Evidence, model: DecisionModel, config: DecisionConfig = CONFIG) -> Scores:
+    """(k, m + n). A category's name counts as far as its own examples bear it out."""
+    words = evidence.language
+
+    def on(basis: Basis) -> Scores:
+        logits = weighted_sum(evidence.terms(basis), model.weights[basis])
+        if words and words.has_second_look.any():
+            closer = weighted_sum(evidence.terms(basis, second_look=True), model.weights[basis + SECOND_LOOK])
+            return np.where(words.has_second_look[:, None], closer, logits)
+        return logits
+
+    logits = on('photos')
+    if words:
+        with_words = words.best.trust * on('photos and name') + (1 - words.best.trust) * on('photos and words')
+        logits = np.hstack([logits + word_shares(evidence, config) * (with_words - logits), on('name')])
+    if evidence.text_scores is None:
+        return logits
+    return np.maximum(weighted_sum(text_terms(logits, evidence.text_scores), model.weights['text detector']),
+                      logits - config.unsupported)
+
+
+def word_shares(evidence: Evidence, config: DecisionConfig = CONFIG) -> Scores:
+    """(m,): how much of each category's logit comes from the weights that have words."""
+    return evidence.examples**2 / (evidence.examples**2 + np.float32(config.even_examples**2))
+
+
+def text_terms(logits: Scores, text_scores: Scores) -> Terms:
+    return {'logit': logits, 'text': log_chance(text_scores)}
+
+
+def margins(evidence: Evidence, child: NDArray[np.intp], scheme: Scheme, config: DecisionConfig = CONFIG) -> Scores:
+    """(k,): how far one child of each view accepts it as a photo: its SVM, shifted by its words, and its codebook."""
+    cells, words = (np.arange(len(child)), child), evidence.language
+    margin = evidence.children.margin[cells]
+    if words:  # twins share their words, so only a name can speak for a category, though any word can speak against it
+        surplus = words.best.surplus[cells]
+        trust, plain = words.best.trust[cells], (words.best.name[cells] - np.float32(config.plainly_named)).clip(0)
+        margin = margin + np.float32(config.word_gain) * np.minimum(surplus, trust * surplus) + trust * plain
+    return np.minimum(margin, evidence.codebook(child) - config.codebook_veto) if scheme.calibrated else margin
+
+
+def identity_score(codebook_score: float, surplus: float, config: DecisionConfig = CONFIG) -> float:
+    """"Is this A?", from 0 to 1: A's codebook, shifted by how much better its words fit than on a weak example."""
+    return float(np.clip(codebook_score + config.identity_gain * surplus, 0, 1))
+
+
+def weighted_sum(terms: Terms, weights: Weights) -> Scores:
+    total = sum(np.float32(weight) * terms[name] for name, weight in weights.items() if name != 'bias')
+    return np.asarray(total + np.float32(weights['bias']))
+
+
+def _by_photos(evidence: Evidence, logits: Scores, scheme: Scheme, model: DecisionModel,
+               config: DecisionConfig) -> Decisions:
+    rows, is_photo = np.arange(len(evidence.framing)), evidence.framing >= PHOTO
+    lag, learned = evidence.lag, logits[:, :evidence.children.margin.shape[1]]
+    child = np.where(is_photo, lag.argmin(axis=1), learned.argmax(axis=1))
+    # A thing in a frame is smaller, dimmer and more hidden than in its example photos.
+    margin = margins(evidence, child, scheme, config) + model.allowance * (PHOTO - evidence.framing.clip(0))
+    learned[is_photo] = config.margin_gain * margin[is_photo, None] - config.lag_gain * lag[is_photo]
+    own, parents = learned[rows, child], evidence.parents
+    accepted = (margin >= 0) & (own >= 0)
+    if words := evidence.language:
+        open_to_words = ~accepted[:, None] & scheme.is_real_parent_
+        shift = open_to_words * np.float32(config.word_gain) * log_chance(words.best.new_kind / config.family_mark)
+        # A family's SVM has seen only its learned children, and a word knows that a tram is a vehicle too.
+        vouched = open_to_words & words.names_a_new_kind
+        parents = replace(parents, likeness=parents.likeness + shift + vouched,
+                          margin=np.maximum(parents.margin + shift, np.where(vouched, shift, -np.inf)))
+
+    prediction = scheme.decide(parents, child, accepted)
+    inside = config.margin_gain * parents.margin[rows, prediction.parent]
+    of_parent = weighted_sum(evidence.unknown_terms(), model.weights[
+        'unknown with words' if evidence.language else 'unknown'])[rows, prediction.parent]
     of_parent = np.where(is_photo, np.minimum(inside, np.abs(own)).clip(0), np.maximum(of_parent, own))
     verdict = np.where((prediction.verdict == Verdict.UNKNOWN) & (of_parent < 0), Verdict.BACKGROUND,
                        prediction.verdict)
@@ -124,10 +214,15 @@ def decide(evidence: Evidence, scheme: Scheme, model: DecisionModel, config: Dec
                      evidence.children.evidence[rows, child] >= config.likely_parent)
 
 
-def weighted_sum(terms: Terms, weights: Weights) -> Scores:
-    total = sum(np.float32(weight) * terms[name] for name, weight in weights.items() if name != 'bias')
-    return np.asarray(total + np.float32(weights['bias']))
-
-
-def _log(scores: Scores) -> Scores:
-    return np.log(scores + np.float32(1e-3))
+def _by_name(decisions: Decisions, covers: NDArray[np.bool_]) -> Decisions:
+    """A name that passes is the verdict, unless the view is Known as a learned kind of that name."""
+    if not len(covers):
+        return decisions
+    learned, logits = covers.shape[1], decisions.category_logits[:, covers.shape[1]:].copy()
+    known = decisions.verdict == Verdict.KNOWN
+    logits[known] = np.where(covers.T[decisions.child[known]], -np.inf, logits[known])
+    best = logits.max(axis=1)
+    doubt = np.where(decisions.verdict == Verdict.BACKGROUND, np.minimum(decisions.logit, -best), decisions.logit)
+    return replace(decisions, verdict=np.where(best >= 0, Verdict.KNOWN, decisions.verdict),
+                   child=np.where(best >= 0, learned + logits.argmax(axis=1), decisions.child),
+                   logit=np.where(best >= 0, best, doubt))

@@ -1,15 +1,18 @@
-"""Scores views with the codebooks and the SVMs of one state of the store, and names what is decided."""
+"""Scores views with the codebooks, the SVMs and the words of one state of the store, and names what is decided."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.recognition.codebook import Codebook
-from novelty_perception.recognition.decision import DecisionModel, Decisions, Evidence, decide
-from novelty_perception.recognition.schemes import Child, Scheme
-from novelty_perception.results import Classification, Verdict
+from novelty_perception.recognition.decision import DecisionModel, Decisions, Evidence, decide, identity_score
+from novelty_perception.recognition.language import Language, Meaning, Name
+from novelty_perception.recognition.schemes import Child, Level, Scheme
+from novelty_perception.recognition.word_scores import WordScorer
+from novelty_perception.results import Classification, MatchedBy, Verdict
 from novelty_perception.vectors import Scores, squash, unit
 from novelty_perception.views import View
 
@@ -22,6 +25,7 @@ class Member:
     parent: str  # its own name if it has none
     codebook: Codebook
     child: Child
+    meaning: Meaning | None = None  # None without language
 
     @property
     def has_parent(self) -> bool:
@@ -37,46 +41,108 @@ class Label:
     parent: str | None = None  # set when Known or Unknown
     score: float = 1.0  # the confidence in the verdict, from 0.5 to 1
     likely_parent: str | None = None  # also set for a Background thing that resembles a category
+    matched_by: MatchedBy | None = None  # set with `category`
+    guess: str | None = None  # the vocabulary's word for what is not Known, if one stands out
+
+    def fields(self) -> dict:
+        """What a Detection or a Classification takes from it."""
+        return {key: value for key, value in vars(self).items() if key != 'likely_parent'}
 
 
+@dataclass(frozen=True, eq=False)
 class Recognizer:
-    """Fixed once made, so any thread may use it. It needs at least one member."""
+    """Any thread may use it."""
 
-    def __init__(self, members: Sequence[Member], scheme: Scheme, model: DecisionModel) -> None:
-        """`scheme` is fitted on the members' `child`, in order."""
-        self.members, self.scheme, self.model = tuple(members), scheme, model
-        spelling = {member.child.parent: member.parent for member in reversed(members)}
-        self.parents = tuple(spelling[key] for key in scheme.parents_)
+    members: tuple[Member, ...]
+    scheme: Scheme | None  # fitted on the members' `child`, in order; None if there is no member
+    model: DecisionModel
+    words: WordScorer | None = None  # None without language
+    names: tuple[Name, ...] = ()  # what is sought by name alone
+
+    def asking(self, names: Sequence[Name]) -> 'Recognizer':
+        """The same, seeking these names instead."""
+        return replace(self, words=self.words.asking(names), names=tuple(names)) if self.words else self
+
+    @property
+    def language(self) -> Language | None:
+        return self.words.language if self.words else None
+
+    @property
+    def categories(self) -> list[str]:
+        """What each column of the logits stands for."""
+        return [member.name for member in self.members] + [name.label for name in self.names]
 
     def evidence(self, views: Sequence[View], text_scores: Scores | None = None) -> Evidence:
         """For one view or more."""
-        parents, children = self.scheme.decision_function(np.array([view.embedding for view in views]))
-        objectness, framing, pixels = np.array([(view.objectness, view.framing, view.pixels) for view in views],
-                                               np.float32).T
-        return Evidence(parents, children, self._codebook_evidence(views, children.likeness.argmax(axis=1)),
-                        objectness, framing, pixels, text_scores)
+        parents = children = Level(*np.zeros((3, len(views), 0), np.float32))
+        if self.scheme:
+            parents, children = self.scheme.decision_function(np.array([view.embedding for view in views]))
+        objectness, framing = np.array([(view.objectness, view.framing) for view in views], np.float32).T
+        return Evidence(parents, children, partial(self._codebook_evidence, views, {}), objectness, framing,
+                        self._examples, self.words(views) if self.words else None, text_scores)
 
     def decide(self, evidence: Evidence) -> Decisions:
         return decide(evidence, self.scheme, self.model)
 
-    def label(self, decisions: Decisions, row: int) -> Label:
-        verdict, member = Verdict(decisions.verdict[row]), self.members[decisions.child[row]]
-        parent = None if verdict == Verdict.BACKGROUND else self.parents[decisions.parent[row]]
-        likely = member.parent if member.has_parent and decisions.is_near_child[row] else None
-        return Label(verdict, member.name if verdict == Verdict.KNOWN else None, parent,
-                     float(squash(decisions.logit[row])), parent or likely)
+    def label_views(self, views: Sequence[View]) -> list[Label]:
+        return self.labels(self.evidence(views)) if views else []
+
+    def labels(self, evidence: Evidence) -> list[Label]:
+        decisions = self.decide(evidence)
+        return [self._label(decisions, row, score, evidence.language.guesses[row] if evidence.language else None)
+                for row, score in enumerate(squash(decisions.logit).tolist())]
+
+    def candidate(self, column: int, score: float) -> Label:
+        """A category's names, with no verdict."""
+        if column < len(self.members):
+            member = self.members[column]
+            return Label(category=member.name, parent=member.parent, score=score, matched_by='photos')
+        name = self.names[column - len(self.members)]
+        return Label(category=name.label, parent=name.parent or name.label, score=score, matched_by='name')
 
     def classify(self, photo: View) -> Classification:
-        decisions = self.decide(self.evidence([photo]))
-        label, logits = self.label(decisions, 0), decisions.category_logits[0]
+        evidence = self.evidence([photo])
+        label, logits = self.labels(evidence)[0], self.decide(evidence).category_logits[0]
         if not label.category:  # its parent may have refused what the child accepted
-            logits = logits - max(0, logits.max() + 1e-3)
-        return Classification(label.verdict, label.category, label.parent, label.score,
-                              dict(zip((member.name for member in self.members), squash(logits).tolist(), strict=True)))
+            logits = logits - (logits + 1e-3).max(initial=0)
+        return Classification(scores=dict(zip(self.categories, squash(logits).tolist(), strict=True)), **label.fields())
 
-    def _codebook_evidence(self, views: Sequence[View], nearest: NDArray[np.intp]) -> Scores:
+    def identity_score(self, member: Member, photo: View) -> float:
+        """"Is this A?", by A's codebook and A's words. No other category has a say."""
+        votes = member.codebook.votes(unit(photo.descriptors.astype(np.float32)))
+        score = member.codebook.score(float(votes.sum() / max(1, len(votes))))
+        if not (self.language and member.meaning):
+            return score
+        words = WordScorer(self.language, [member.meaning], [])([photo])
+        score = identity_score(score, float(words.best.surplus[0, 0]))
+        return min(score, 1 - score) if self.language.contradicts(words.guesses[0], member.meaning) else score
+
+    @cached_property
+    def _examples(self) -> Scores:
+        return np.array([member.child.distinct for member in self.members], np.float32)
+
+    def _label(self, decisions: Decisions, row: int, score: float, guess: str | None) -> Label:
+        verdict, child = Verdict(decisions.verdict[row]), decisions.child[row]
+        if verdict == Verdict.KNOWN:
+            label = self.candidate(child, score)
+            parent = self.parent(decisions.parent[row]) if child < len(self.members) else label.parent
+            return replace(label, verdict=verdict, parent=parent, likely_parent=parent)
+        parent = self.parent(decisions.parent[row]) if verdict == Verdict.UNKNOWN else None
+        is_near = decisions.is_near_child[row] and self.members[child].has_parent
+        return Label(verdict, None, parent, score, parent or (self.members[child].parent if is_near else None),
+                     guess=guess)
+
+    def parent(self, index: int) -> str:
+        """The name of one of the scheme's parents, as its first child spells it."""
+        assert self.scheme
+        return self.members[int(np.argmax(self.scheme.parent_of_ == index))].parent
+
+    def _codebook_evidence(self, views: Sequence[View], known: dict[bytes, Scores],
+                           nearest: NDArray[np.intp]) -> Scores:
         """Each view by one member's codebook. No other is consulted, so the cost does not grow with the store."""
-        evidence = np.zeros(len(views), np.float32)
+        if nearest.tobytes() in known:
+            return known[nearest.tobytes()]
+        evidence = known[nearest.tobytes()] = np.zeros(len(views), np.float32)
         for member in np.unique(nearest):
             codebook, rows = self.members[member].codebook, np.flatnonzero(nearest == member)
             for batch in np.array_split(rows, 1 + len(rows) // 256):
@@ -86,11 +152,3 @@ class Recognizer:
                 sums = np.bincount(np.repeat(np.arange(len(batch)), counts), votes, len(batch))
                 evidence[batch] = codebook.evidence(sums / counts.clip(1))
         return evidence
-
-
-def label_views(recognizer: Recognizer | None, views: Sequence[View]) -> list[Label]:
-    """With no recognizer, all are Background."""
-    if recognizer is None or not views:
-        return [Label()] * len(views)
-    decisions = recognizer.decide(recognizer.evidence(views))
-    return [recognizer.label(decisions, row) for row in range(len(views))]

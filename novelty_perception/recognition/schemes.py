@@ -146,13 +146,13 @@ class Scheme:
         self.trained_ = {key: earlier.get(key) or self._trained(task) for task, key in keys.items()}
         self._parents = _Bank([self.trained_[keys[task]] for task in parent_tasks], sensitivity=0.5)
         self._children = _Bank([self.trained_[keys[task]] for task in child_tasks], self.sensitivity)
-        self._is_real_parent = np.bincount(self.parent_of_, [child.has_parent for child in children]) > 0
+        self.is_real_parent_ = np.bincount(self.parent_of_, [child.has_parent for child in children]) > 0
         return self
 
     def decision_function(self, embeddings: Vectors) -> tuple[Level, Level]:
         """The parents' and the children's scores for embeddings (k, D). They are linear in the embeddings."""
         parents = self._parents(embeddings)
-        margin = np.where(self._is_real_parent, parents.margin, np.float32(-1))
+        margin = np.where(self.is_real_parent_, parents.margin, np.float32(-1))
         return Level(parents.likeness, parents.evidence, margin), self._children(embeddings)
 
     def predict(self, embeddings: Vectors) -> Prediction:
@@ -167,7 +167,7 @@ class Scheme:
         flat = self.arrangement.parents == 'flat'
         # A child that has met the background itself speaks for its parent, however mixed the family is.
         speaks_for_parent = flat or (self.calibrated and self.arrangement.children == 'all')
-        inside[rows, own_parent] |= accepted & (speaks_for_parent | ~self._is_real_parent[own_parent])
+        inside[rows, own_parent] |= accepted & (speaks_for_parent | ~self.is_real_parent_[own_parent])
         known = accepted & inside[rows, own_parent]
         nearest = np.where(inside | ~inside.any(axis=1, keepdims=True), parents.likeness, -np.inf).argmax(axis=1)
         verdict = np.select([known, inside.any(axis=1)], [Verdict.KNOWN, Verdict.UNKNOWN], Verdict.BACKGROUND)

@@ -34,7 +34,7 @@ def objects_message(header: Header, detections: Sequence[Detection], extents: Se
         one = ClassifiedObject(
             verdict=int(found.verdict), category=found.category or '', parent=found.parent or '',
             score=float(found.score), objectness=float(found.objectness), track_id=int(found.track_id),
-            box=box_message(found.box))
+            box=box_message(found.box), matched_by=found.matched_by or '', guess=found.guess or '')
         if extent:
             one.has_position, one.position, one.size = True, point_message(extent.centre), vector_message(extent.size)
         message.objects.append(one)

@@ -49,7 +49,8 @@ class DemoNode:
                 next_frame = time.monotonic() + 1
             rclpy.spin_once(self._camera, timeout_sec=0.1)
         return [Detection(Verdict(one.verdict), one.category or None, one.parent or None, one.score, one.objectness,
-                          box_corners(one.box)) for one in self._replies[-1].objects]
+                          box_corners(one.box), matched_by=one.matched_by or None, guess=one.guess or None)
+                for one in self._replies[-1].objects]
 
     def learn(self, name: str, images: Sequence[NDArray[np.uint8]]) -> None:
         self._client.learn(name, images)

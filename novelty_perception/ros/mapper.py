@@ -92,8 +92,8 @@ class Mapper:
             detections = self._perception.detect(observation.image, effort='careful', turns=turns,
                                                  progress=Progress(cancel=self._stopped))
         looks = self._memory.observe(observation, detections, turns=turns,
-                                     crops=CONFIG.crops_per_frame if searches else int(self._allowed_looks))
-        self._allowed_looks = max(0, self._allowed_looks - looks)
+                                     crops=CONFIG.crops_per_frame if searches else max(0, int(self._allowed_looks)))
+        self._allowed_looks = max(-CONFIG.second_look_cost, self._allowed_looks - looks)  # which may be on credit
         self._looks += looks
         self.frames += 1
 

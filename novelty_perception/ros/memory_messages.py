@@ -25,7 +25,7 @@ def instance_message(instance: Answer, map_frame: str, camera_frame: str, axes: 
     """`axes` are those of `camera_frame`. If they are not known there is a bearing, but no direction."""
     stamp = Time(nanoseconds=instance.last_stamp).to_msg()
     message = ObjectInstance(id=instance.id, category=instance.category, parent=instance.parent, score=instance.score,
-                             seen_now=instance.seen_now, last_seen=stamp)
+                             seen_now=instance.seen_now, last_seen=stamp, matched_by=instance.matched_by)
     if instance.picture:
         message.picture = _jpeg_message(instance.picture)
     # Places on the map have no stamp, which tf2 and Nav2 read as "the latest"; an old one would have left TF's cache.
@@ -46,6 +46,7 @@ def instance_message(instance: Answer, map_frame: str, camera_frame: str, axes: 
 
 def unfamiliar_message(thing: Unfamiliar, map_frame: str) -> UnfamiliarObject:
     message = UnfamiliarObject(id=thing.id, parent=thing.parent or '', sightings=thing.sightings,
+                               guess=thing.guess or '',
                                last_seen=Time(nanoseconds=thing.last_stamp).to_msg(),
                                pictures=list(map(_jpeg_message, thing.pictures)))
     if thing.extent:

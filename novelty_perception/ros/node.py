@@ -56,6 +56,7 @@ class NoveltyNode(LifecycleNode):
         self._exiting.set()
         if activation := self._activation:
             activation.ended.set()
+            self._learning.cancel_web_jobs()
             activation.pipeline.stop()
         deadline = time.monotonic() + timeout
         while self._unanswered() and time.monotonic() < deadline:
@@ -64,10 +65,12 @@ class NoveltyNode(LifecycleNode):
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             perception = Perception(self._settings_source.settings, progress=Progress(self._log_step, self._exiting))
+            perception.second_looks.waits = False
             perception.load()
             perception.categories()
             memory = Memory(perception)
-            ctypes.CDLL(None).malloc_trim(0)  # glibc would keep up to 100 MB that building the model has freed
+            _give_back_memory()
+            perception.second_looks.start(then=lambda: _prepare_second_looks(perception))
         except Exception as error:  # rclpy would swallow it without a word
             expected = isinstance(error, NoveltyError)
             self._configure_failure = ros_text(f'Configuring failed: {error if expected else repr(error)}')
@@ -103,6 +106,7 @@ class NoveltyNode(LifecycleNode):
         activation, self._activation = self._activation, None
         if activation:
             activation.ended.set()
+            self._learning.cancel_web_jobs()
             activation.pipeline.close()
 
     def _release(self) -> None:
@@ -152,7 +156,23 @@ class NoveltyNode(LifecycleNode):
         pipeline = self._activation.pipeline
         return {'node': Health(OK, 'The node is active.', values), 'camera': pipeline.health(),
                 'position': pipeline.projector.health(), 'memory': pipeline.mapper.health(),
-                'store': _store_health(self._activation.perception)}
+                'store': _store_health(self._activation.perception),
+                'language': _language_health(self._activation.perception)}
+
+
+def _prepare_second_looks(perception: Perception) -> None:
+    perception.second_look()
+    _give_back_memory()
+
+
+def _give_back_memory() -> None:
+    """glibc would keep the hundreds of megabytes that building a model has freed."""
+    ctypes.CDLL(None).malloc_trim(0)
+
+
+def _language_health(perception: Perception) -> Health:
+    problems = perception.language_problems()
+    return Health(WARN, ' '.join(problems)) if problems else Health(OK, f'Language is {perception.settings.language}.')
 
 
 def _store_health(perception: Perception) -> Health:

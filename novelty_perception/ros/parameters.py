@@ -41,7 +41,8 @@ class Parameters:
 
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
-            settings = self.settings.updated({each.name: each.value for each in parameters if each.name in SPECS})
+            settings = self.settings.updated({each.name: _as_meant(SPECS[each.name], each.value)
+                                              for each in parameters if each.name in SPECS})
             self._apply(settings)
         except NoveltyError as error:
             return SetParametersResult(successful=False, reason=str(error))
@@ -77,12 +78,14 @@ def _matches(section: str, node_name: str) -> bool:
 
 
 def _as_meant(spec: Spec, value: object) -> object:
-    """ROS reads `map_id: 3` as a number."""
+    """ROS reads `map_id: 3` as a number, and an empty list as no value."""
+    if spec.default == () and not value:
+        return ()
     return str(value) if isinstance(spec.default, str) and type(value) is int else value
 
 
 def _ros_value(value: Value) -> object:
-    return list(value) if isinstance(value, tuple) else value
+    return (list(value) or '') if isinstance(value, tuple) else value
 
 
 def _descriptor(spec: Spec) -> ParameterDescriptor:
@@ -90,7 +93,7 @@ def _descriptor(spec: Spec) -> ParameterDescriptor:
         description=spec.description,
         read_only=spec.read_only,
         additional_constraints=f'One of: {", ".join(spec.choices)}' if spec.choices else '',
-        dynamic_typing=isinstance(spec.default, float))  # people type 10 for 10.0
+        dynamic_typing=isinstance(spec.default, float) or spec.default == ())  # 10 for 10.0; an empty list has no type
     if spec.bounds:
         low, high = spec.bounds
         if isinstance(spec.default, float):

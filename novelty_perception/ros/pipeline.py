@@ -67,6 +67,7 @@ class Pipeline:
         self._last_offer = time.monotonic()
         self._matcher = StampMatcher()
         self._stream, self._upright = Stream(perception), Upright()
+        self.turns = 0  # that made the last frame upright
         self._oldest_verdict = 0.0  # seconds, since the last health report
         self.worker: FrameWorker[Job] = FrameWorker(self._examine_or_report, perception.settings.max_rate)
         self.mapper = Mapper(node, perception, memory, outputs.markers)
@@ -139,7 +140,7 @@ class Pipeline:
         start, header, map_frame = time.monotonic(), job.frame.header, self._perception.settings.map_frame
         image = decode_image_message(job.frame)
         observation = self.projector.observe(image, job.frame, job.depth)
-        turns = self._upright.turns(observation.camera_pose)
+        turns = self.turns = self._upright.turns(self.projector.attitude(job.frame, observation))
         boxes = None if job.proposals is None else [box_corners(each.bbox) for each in job.proposals.detections]
         tracked = self._stream.detect(image, proposals=boxes, turns=turns)
         self._oldest_verdict = max(self._oldest_verdict, self._stream.age)

@@ -27,6 +27,8 @@ class TrackerConfig:
     visible: float = 0.5  # correlation with its template, below which a box is hidden
     clear: float = 0.85  # correlation from which nothing is in front, so that the flow inside a box is its own
     preference: float = 0.15  # correlation by which the likelier guess at a box's place must be beaten
+    small: float = 56.0  # pixels of a side, below which a thing may show only when a window falls on it
+    small_misses: int = 2  # keyframes between two windows on one place
     lost_seconds: float = 4.0  # for which a track that is not seen keeps its id
 
 
@@ -46,8 +48,9 @@ class Track:
 
     @property
     def is_lost(self) -> bool:
-        """A track that was detected twice outlasts one miss."""
-        return self.hidden or self.misses > (self.detection.hits > 1)
+        """A track that was detected twice outlasts one miss, and a small one the wait for its next window."""
+        is_small = self.view.pixels < CONFIG.small
+        return self.hidden or self.misses > (CONFIG.small_misses if is_small else self.detection.hits > 1)
 
 
 class Tracker:
@@ -64,7 +67,7 @@ class Tracker:
     def lose_all(self) -> None:
         """Until a keyframe shows them again."""
         for track in self._tracks:
-            track.misses += 2
+            track.misses += 1 + CONFIG.small_misses
 
     def follow(self, motion: Motion) -> None:
         _follow(self._tracks, motion)
@@ -90,11 +93,10 @@ class Tracker:
             else:
                 track.detection = replace(track.detection, track_id=next(self._ids))
         for track, label in zip(new, self._label([track.view for track in new]), strict=True):
-            track.detection = replace(track.detection, verdict=label.verdict, category=label.category,
-                                      parent=label.parent, score=label.score, view=track.view)
+            track.detection = replace(track.detection, view=track.view, **label.fields())
         unmatched = sorted(set(range(len(old))) - set(matches.values()))
         for column in unmatched:  # one whose place another has taken is lost at once
-            old[column].misses += 1 + bool(overlap[:, column].max(initial=0) >= CONFIG.same_place)
+            old[column].misses += 1 + CONFIG.small_misses * bool(overlap[:, column].max(initial=0) >= CONFIG.same_place)
         self._tracks = new + [old[column] for column in unmatched]
         return [track.detection for track in new]
 

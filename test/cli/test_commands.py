@@ -9,7 +9,7 @@ from support.search_server import SearchServer
 from novelty_perception.cli.main import main
 from novelty_perception.media.files import read_image
 
-VERDICT = {'verdict', 'category', 'parent', 'score'}
+VERDICT = {'verdict', 'category', 'parent', 'score', 'matched_by', 'guess'}
 
 
 @pytest.fixture(scope='module')
@@ -72,7 +72,19 @@ def test_detect_in_a_video_and_a_bag(run, data):
 
 def test_where_exits_0_if_found_1_if_not_and_2_if_it_cannot_learn(run, photos):
     bus = photos('school_bus')[25]
-    assert [run('where', name, bus).code for name in ('school buses', 'vehicle', 'sunflower', 'pizza')] == [0, 0, 1, 2]
+    assert [run('where', name, bus).code for name in ('school buses', 'vehicle', 'sunflower', 'pizza')] == [0, 0, 1, 1]
+    outcome = run('where', 'pizza', bus, '--set', 'language=off')
+    assert outcome.code == 2 and 'turned off' in outcome.err
+
+
+def test_an_untaught_thing_is_found_by_its_name(run, photos):
+    pizza = photos('pizza')[40]
+    for outcome in (run('where', 'the pizza', pizza, '--json'),
+                    run('detect', pizza, '--names', 'kettle,pizza', '--json')):
+        best = outcome.records[0]['objects'][0]
+        assert (outcome.code, best['verdict'], best['category'], best['matched_by']) == (0, 'known', 'pizza', 'name')
+    assert "Taking 'sunflwoer' for 'sunflower'." in run('where', 'sunflwoer', pizza).err
+    assert names(run('list', '--json')) == ['School Bus', 'sunflower']
 
 
 def test_where_learns_a_new_name_from_the_web_and_show_gives_credit(run, photos, data):

@@ -47,6 +47,6 @@ def test_every_command_reports_malformed_arrays_once(novelty, props, command):
 
 def test_what_only_the_loaded_model_shows_is_reported_until_it_is_replaced(novelty, props):
     cv2.imwrite('mug.png', props['mug'])
-    CategoryStore(Path('store')).write(replace(MUG, model_id='other-1'), ())
-    assert "'mug' is skipped" in novelty('--store', 'store', 'classify', 'mug.png').err
-    assert 'skipped' not in novelty('--store', 'store', 'learn', 'mug', 'mug.png', '--replace').err
+    CategoryStore(Path('store')).write(replace(MUG, name='beaker', aliases=(), model_id='other-1'), ())
+    assert "'beaker' is skipped" in novelty('--store', 'store', 'classify', 'mug.png').err
+    assert 'skipped' not in novelty('--store', 'store', 'learn', 'beaker', 'mug.png', '--replace').err

@@ -8,7 +8,6 @@ from support.scripted import ScriptedPerception
 from support.stage import Card, observation
 
 from novelty_perception.memory import Memory
-from novelty_perception.recognition.recognizer import label_views
 from novelty_perception.recognition.schemes import ARRANGEMENTS
 from novelty_perception.results import Verdict
 from novelty_perception.vectors import unit
@@ -197,7 +196,7 @@ def test_an_instance_is_decided_as_its_view_in_a_frame_is(tmp_path, scheme):
     for looks in (mug, scripted.world.photos('tableware', 'jug', 1)[0], scripted.world.clutter(1)[0], unit(mug - bowl)):
         memory, prop = Memory(scripted), replace(scripted.prop('mug', *HERE), looks=looks)
         scripted.show(memory, [prop], times=3)
-        label, = label_views(scripted.recognizer(), [scripted.frame([prop])[1][0].view])
+        label, = scripted.recognizer().label_views([scripted.frame([prop])[1][0].view])
         assert [one.category for one in memory.instances()] == [label.category] * (label.verdict == Verdict.KNOWN)
         verdicts.add(label.verdict)
     assert verdicts == set(Verdict)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -9,7 +10,6 @@ from support.stage import Card, observation, tour
 
 from novelty_perception.api import Perception
 from novelty_perception.demo_photos import second_motorcycle_view
-from novelty_perception.errors import NoveltyError
 from novelty_perception.media.files import decode_image, read_image
 from novelty_perception.memory import Memory
 from novelty_perception.results import Verdict
@@ -35,13 +35,12 @@ def test_sightings_merge_into_one_instance_with_a_goal(perception, props):
     assert any(np.array_equal(mug.base_pose, frame.base_pose) for frame in seen)
     ray = from_parent(seen[-1].camera_pose, np.array([HERE]))[0]
     assert mug.direction @ ray / np.linalg.norm(ray) > 0.998
-    assert perception.classify(decode_image(mug.picture)).category == 'mug'
+    scores = perception.classify(decode_image(mug.picture)).scores
+    assert scores['mug'] > 10 * max(scores['cat'], scores['bicycle'])
 
     memory.observe(observation([], y=3))
     assert [(one.id, one.seen_now, one.direction) for one in memory.where('mug')] == [(mug.id, False, None)]
-    assert memory.where('bicycle') == []
-    with pytest.raises(NoveltyError, match='drill'):
-        memory.where('drill')
+    assert memory.where('bicycle') == memory.where('drill') == []
 
 
 def test_a_new_kind_of_a_known_parent_is_unfamiliar_and_no_answer(tmp_path, data):
@@ -68,6 +67,24 @@ def test_a_category_learned_now_is_found_among_things_seen_earlier(perception, p
     assert places(memory.where('motorcycle')) == [HERE]
     perception.forget('mug')
     assert [one.category for one in memory.instances()] == ['motorcycle']
+
+
+def test_a_phrase_searches_all_that_was_seen_and_each_object_is_read_again_only_once(tmp_path, props, siglip2):
+    towers = Mock(wraps=siglip2)
+    perception = Perception(Settings(store=str(tmp_path), map_id='lab'), towers=towers)
+    with Memory(perception) as memory:
+        seen = tour(memory, [Card(props['motorcycle'], HERE, 0.6), Card(props['cat'], THERE)])
+        for _ in range(4):
+            memory.observe(seen[-1])
+        assert 2 <= towers.embed_pictures.call_count <= 2 * len(memory)
+    towers.reset_mock()
+    memory = Memory(perception)
+    for phrase in ('motorbike', 'Motorrad', 'the red motorcycle', 'vehicle'):
+        found, = memory.where(phrase)
+        assert (places([found]), found.matched_by) == ([HERE], 'name')
+    assert memory.where('blue motorcycle') == memory.where('kettle') == [] and not towers.embed_pictures.called
+    assert {one.guess for one in memory.unfamiliar()} >= {'motorcycle'} and not perception.categories()
+    assert memory.reject(found.id, 'motorbike') == 'motorbike' and memory.where('motorbike') == []
 
 
 @pytest.mark.parametrize('turns', [1, 2, 3])

@@ -10,7 +10,6 @@ from novelty_perception.models.loading import load_backend
 from novelty_perception.progress import Progress
 from novelty_perception.recognition import schemes
 from novelty_perception.recognition.decision import DecisionModel
-from novelty_perception.recognition.recognizer import label_views
 from novelty_perception.recognition.schemes import ARRANGEMENTS
 from novelty_perception.results import Verdict
 from novelty_perception.settings import Settings
@@ -29,7 +28,7 @@ def clear_case(scripted, parent, child):
 
 
 def verdicts(scripted, *views):
-    return [(label.verdict, label.category, label.parent) for label in label_views(scripted.recognizer(), views)]
+    return [(label.verdict, label.category, label.parent) for label in scripted.recognizer().label_views(views)]
 
 
 @pytest.mark.parametrize('scheme', ARRANGEMENTS)

@@ -83,7 +83,8 @@ def test_the_node_page_names_every_topic_and_service(node):
              for listing in listings for name, types in listing('novelty', node.namespace)
              if types[0].startswith(('novelty', 'sensor', 'vision', 'visualization', 'diagnostic'))}
     assert {'~/where_is', '~/markers', 'depth_info'} < names
-    assert [name for name in names - {node.image_topic} if f'`{name}`' not in page] == []
+    documented = {name for name in names if not name.startswith('camera/')}  # the others lie beside the remapped image
+    assert [name for name in documented if f'`{name.partition("/compressed")[0]}`' not in page] == []
 
 
 def test_the_log_names_each_parameter_file_that_is_for_other_nodes(tmp_path):

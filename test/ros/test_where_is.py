@@ -32,9 +32,11 @@ class Question:
 
     def __init__(self, node, name, timeout=PATIENCE, **options):
         self.stages, self._node = [], node
-        node.action = getattr(node, 'action', None) or ActionClient(
-            node.probe, WhereIs, 'novelty/where_is', result_service_qos_profile=QoSProfile(depth=100))
-        node.wait_for(node.action.server_is_ready)
+        if not hasattr(node, 'action'):
+            node.action = ActionClient(node.probe, WhereIs, 'novelty/where_is',
+                                       result_service_qos_profile=QoSProfile(depth=100))
+            node.wait_for(node.action.server_is_ready)
+            node.spin_for(1)  # Fast DDS drops a reply if the server has not discovered the client within 0.1 s
         self.goal = node.wait_for(node.action.send_goal_async(
             WhereIs.Goal(name=name, timeout=float(timeout), **options),
             lambda heard: self.stages.append(heard.feedback.stage)).result)
@@ -109,8 +111,10 @@ def test_each_way_to_fail_has_its_own_code(tmp_path, mug_store, props):
     with RunningNode(tmp_path, mug_store) as node:
         assert failure('cat', 0).error_code == ErrorCode.NOT_FOUND
         assert failure('cat', 1.5).error_code == ErrorCode.NO_FRAME
-        assert failure('drill', 0).error_code == ErrorCode.WEB_DISABLED
-        assert failure('drill', 0, no_learn=True).error_code == ErrorCode.UNKNOWN_CATEGORY
+        assert failure('drill', 0).error_code == ErrorCode.NOT_FOUND
+        assert failure('xq7', 0).error_code == ErrorCode.WEB_DISABLED
+        assert failure('xq7', 0, no_learn=True).error_code == ErrorCode.UNKNOWN_CATEGORY
+        assert failure('grey cat', 0).error_code == ErrorCode.MODEL_UNAVAILABLE
         assert failure(' ', 0).error_code == ErrorCode.INVALID_NAME
         assert {failure('cat', timeout).error_code for timeout in (-1, math.nan)} == {ErrorCode.INVALID_ARGUMENT}
 
@@ -155,7 +159,8 @@ def test_the_timeout_runs_on_the_nodes_clock_which_may_start_late_and_jump_back(
 
 
 def test_a_new_name_is_learned_once_for_all_who_ask_and_found_in_memory(tmp_path, mug_store, props, web_photos):
-    with SearchServer(web_photos, delay=1.0) as web, RunningNode(tmp_path, mug_store | web.settings) as node:
+    settings = mug_store | {'language': 'off'}  # or else the name alone would answer at once
+    with SearchServer(web_photos, delay=1.0) as web, RunningNode(tmp_path, settings | web.settings) as node:
         camera = RgbdCamera(node, [Card(props['motorcycle'], HERE, 0.6)])
         camera.until(lambda: any(one.has_position for one in node.client.unfamiliar()))
         assert not web.requests
@@ -174,6 +179,28 @@ def test_a_new_name_is_learned_once_for_all_who_ask_and_found_in_memory(tmp_path
         assert len(downloads) == len(set(downloads)) == 12
         assert not node.client.where_is('motorcycle').learned_from_web
         assert Question(node, 'unicorn').result().error_code == ErrorCode.TOO_FEW_IMAGES
+
+
+def test_any_phrase_is_answered_at_once_and_only_a_noun_is_learned(tmp_path, mug_store, props, web_photos, siglip2):
+    settings = mug_store | {'language': 'full'}
+    with SearchServer(web_photos, delay=0.3) as web, RunningNode(tmp_path, settings | web.settings) as node:
+        node.diagnosis('language', 'Language is full')
+        camera = RgbdCamera(node, [Card(props['motorcycle'], HERE, 0.6), Card(props['cat'], THERE)])
+        for phrase, where, matched_by in (('the Katze', THERE, 'photos'), ('red motorcycle', HERE, 'name')):
+            found, = Question(node, phrase).result(camera).instances
+            assert (place(found), found.matched_by) == (where, matched_by)
+        assert not node.client.where_is('green motorcycle', 0).instances and not web.requests
+        assert 'motorcycle' in {one.guess for one in node.results[-1].objects}
+
+        assert node.set('names', ['motorbike']).successful
+        camera.until(lambda: ('motorbike', 'name') in {(one.category, one.matched_by)
+                                                       for one in node.results[-1].objects})
+        assert node.set('names', '').successful
+
+        result = node.client.where_is('motorcycle', 0)
+        assert (result.instances[0].matched_by, result.learned_from_web) == ('name', False)
+        node.wait_for(lambda: len(node.client.categories()) == 3)
+        assert node.client.where_is('motorcycle', 0).instances[0].matched_by == 'photos'
 
 
 def test_cancelling_stops_a_download_or_a_search(tmp_path, mug_store, web_photos):
@@ -228,7 +255,7 @@ def test_naming_and_rejecting_from_a_shell_and_by_service(tmp_path, mug_store, p
         assert node.call(ClearMemory, 'clear_memory', rejections=True).error_code == ErrorCode.NONE
         status, text = novelty(node, 'ask', 'cat', '--timeout', '60', camera=camera)
         assert status == 0 and 'cat is at (1.60, ' in text
-        assert novelty(node, 'ask', 'drill', '--no-learn')[0] == 2
+        assert novelty(node, 'ask', 'xq7', '--no-learn')[0] == 2
 
 
 def test_a_client_does_not_wait_for_ever_on_a_node_that_was_restarted(tmp_path, mug_store):

@@ -51,7 +51,8 @@ def overlap(first, second):
 
 def write_parameters(folder, settings):
     # With the web off unless a test brings its own server, nothing can reach a real search service.
-    defaults = {'store': str(folder / 'store'), 'max_rate': 0, 'web.enabled': 'web.commons_url' in settings}
+    defaults = {'store': str(folder / 'store'), 'max_rate': 0, 'web.enabled': 'web.commons_url' in settings,
+                'language': 'light'}  # which starts faster; tests of SigLIP 2 ask for the default
     path = folder / 'parameters.yaml'
     folder.mkdir(parents=True, exist_ok=True)
     path.write_text(yaml.safe_dump({'/**': {'ros__parameters': defaults | settings}}))

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from support.scripted import ScriptedPerception, view_of
 
-from novelty_perception.recognition.recognizer import label_views
 from novelty_perception.results import Detection, Verdict
 from novelty_perception.tracking.motion import MotionEstimator, Thumbnail
 from novelty_perception.tracking.tracker import Tracker, detections_of
@@ -29,7 +28,7 @@ def scripted(tmp_path):
 
 @pytest.fixture
 def tracker(scripted):
-    return Tracker(lambda views: label_views(scripted.recognizer(), views), Similarity(0.5))
+    return Tracker(lambda views: scripted.recognizer().label_views(views), Similarity(0.5))
 
 
 def detected(looks, box=BOX):

@@ -1,26 +1,29 @@
-"""Train the shipped box head on all views; or, for the benchmark, heads that never saw some frames or kinds."""
+"""Train the shipped box head; or, for the benchmark, one that is never taught some kinds of object."""
 
 import argparse
 
 import torch
+from tqdm import trange
 
-from benchmarks.data import CACHE
-from benchmarks.held_out import LEFT_OUT_KINDS, VARIANTS, head_file
+from benchmarks.held_out import LEFT_OUT_KINDS, OTHER_NAMES, head_file
 from novelty_perception.models.box_head import SHIPPED
-from tools.box_head.training import to_onnx, train
-from tools.box_head.views import training_views
+from tools.box_head.export import export
+from tools.box_head.training import train, untrained
+from tools.box_head.views import SHARDS, shard
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument('variant', nargs='?', default='shipped', choices=('shipped', *VARIANTS))
-parser.add_argument('--passes', type=int, default=6, help='how often it sees each view')
+parser.add_argument('variant', nargs='?', default='shipped', choices=('shipped', 'kinds-left-out'))
+parser.add_argument('--shards', type=int, default=SHARDS, help='of 96 views and about 50 MB each')
+parser.add_argument('--steps', type=int, default=6000, help='of 8 views each')
+parser.add_argument('--resume', action='store_true', help='start from the weights that the last run left')
 arguments = parser.parse_args()
 
-torch.set_num_threads(1)  # the tensors are too small for more to help; run two variants side by side instead
-unseen_fold = VARIANTS.get(arguments.variant)
-views = [view for view in training_views() if view.frame is None or view.frame.fold != unseen_fold]
-left_out = LEFT_OUT_KINDS if arguments.variant == 'kinds-left-out' else ()
-if left_out:  # the mosaics' boxes have no names, and some show those kinds
-    views = [view for view in views if view.frame]
-CACHE.mkdir(parents=True, exist_ok=True)
-path = SHIPPED if arguments.variant == 'shipped' else head_file(arguments.variant)
-path.write_bytes(to_onnx(train(views, arguments.passes * len(views), left_out)))
+torch.set_num_threads(1)  # the tensors are too small for more to help
+shipped, checkpoint = arguments.variant == 'shipped', head_file(arguments.variant).with_suffix('.pt')
+head = untrained()
+if arguments.resume:
+    head.load_state_dict(torch.load(checkpoint))
+shards = [shard(number) for number in trange(arguments.shards, desc='views', mininterval=10)]
+train(head, shards, arguments.steps, () if shipped else LEFT_OUT_KINDS + OTHER_NAMES)
+torch.save(head.state_dict(), checkpoint)
+export(head, SHIPPED if shipped else head_file(arguments.variant))

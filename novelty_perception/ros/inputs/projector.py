@@ -91,6 +91,13 @@ class Projector:
             self.problem = error.with_traceback(None)
         return observation
 
+    def attitude(self, frame: ImageMessage, observation: Observation) -> Pose | None:
+        """The camera's pose if TF has it, also for a frame that cannot be placed."""
+        if observation.camera_pose is None and not self.depth.is_published:
+            with suppress(NoveltyError):
+                return self._optical_pose(frame_id_of(frame), frame)
+        return observation.camera_pose
+
     def _optical_pose(self, frame_id: str, at: ImageMessage) -> Pose:
         """On the map, of the camera whose images carry `frame_id`."""
         return self.transforms.pose(frame_id, at) @ OPTICAL_POSES[self._axes.of(frame_id, self._settings())]

@@ -24,6 +24,7 @@ class QueuedJob:
     def __init__(self, queue: WorkQueue, work: Callable[[Progress], Any]) -> None:
         self.steps = [('waiting', 0, 0)]  # the latest (stage, done, total) of each stage
         self.waiters = 0
+        self.outlasts_waiters = False
         self._progress = Progress(self._note)
         self.outcome = queue.submit(lambda: work(self._progress))
 
@@ -64,9 +65,15 @@ class LearnQueue:
         self._node.get_logger().info(ros_text(report))
         return learned, report
 
+    def cancel_web_jobs(self) -> None:
+        """Also those that nobody waits for any longer."""
+        with self._lock:
+            for job in self._web_jobs.values():
+                job.cancel()
+
     @contextmanager
     def from_the_web(self, name: str, perception: Perception) -> Iterator[QueuedJob]:
-        """Start or join the job that learns `name`. It is cancelled when its last waiter leaves the block.
+        """Start or join the job that learns `name`. Unless told to outlast them, it ends with its last waiter.
 
         Its outcome is the report, which is empty if the name was already known when the job started.
         """
@@ -77,6 +84,8 @@ class LearnQueue:
 
         key = name_key(name)
         with self._lock:
+            self._web_jobs = {name: job for name, job in self._web_jobs.items()
+                              if job.waiters or not job.outcome.done()}
             job = self._web_jobs[key] = self._web_jobs.get(key) or self.submit(learn_if_new)
             job.waiters += 1
         try:
@@ -84,6 +93,6 @@ class LearnQueue:
         finally:
             with self._lock:
                 job.waiters -= 1
-                if not job.waiters:
+                if not job.waiters and not job.outlasts_waiters:
                     job.cancel()
                     del self._web_jobs[key]

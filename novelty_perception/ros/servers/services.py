@@ -70,7 +70,9 @@ def _identify(activation: Activation, request: Identify.Request) -> Identify.Res
     frame = request.image if request.image.data or request.image.width else camera.newest()
     if frame is None:
         raise NoveltyError(ErrorCode.NO_FRAME, camera.silence())
-    answer = activation.perception.identify(request.name, decode_image_message(frame))
+    perception, image = activation.perception, decode_image_message(frame)
+    image = image if frame is request.image else perception.upright(image, activation.pipeline.turns)
+    answer = perception.identify(request.name, image)
     return Identify.Response(
         message=f'This is {"" if answer.accepted else "not "}{answer.category}.', header=frame.header,
         category=answer.category, accepted=bool(answer.accepted), score=float(answer.score))

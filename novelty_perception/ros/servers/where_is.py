@@ -8,6 +8,7 @@ from novelty_perception.action import WhereIs
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.memory import Answer
 from novelty_perception.names import clean_name
+from novelty_perception.recognition.questions import Question
 from novelty_perception.ros.inputs.topics import SILENCE_SECONDS
 from novelty_perception.ros.memory_messages import instance_message
 from novelty_perception.ros.servers.actions import Goal
@@ -18,7 +19,7 @@ _POSITION_WAIT_SECONDS = 3.0  # how long an object in view may wait for its posi
 
 
 class Search:
-    """One goal of ~/where_is: learn the name if it is new, ask the memory, then examine live frames."""
+    """One goal of ~/where_is: ask the memory, learn the noun if it is new, then examine live frames."""
 
     def __init__(self, goal: Goal, clock: Clock) -> None:
         self._goal, self._clock, self._activation = goal, clock, goal.activation
@@ -28,22 +29,40 @@ class Search:
         request, perception = self._request, self._activation.perception
         if not request.timeout >= 0:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The timeout must be 0 or more, not {request.timeout}.')
-        name = clean_name(request.name)
-        report = '' if request.no_learn or perception.knows(name) else self._learn(name, learning)
-        self._result.learned_from_web = bool(report)
-        found = self._activation.memory.where(name)
+        name, memory = request.name, self._activation.memory
+        question = perception.question(name)
+        found, report = memory.where(name) if question.wanted else [], ''
+        if question.is_new and not request.no_learn and (perception.settings.web.enabled or not question.wanted):
+            report = self._learn(question, learning, waits=not self._is_final(found))
+        if self._result.learned_from_web or not question.wanted or not found:
+            found = memory.where(name)
         if request.timeout and not self._is_final(found):
             with self._pipeline.mapper.searching(careful=request.careful):
                 found = self._search(name)
         camera = self._pipeline.projector.camera_frame()
         self._result.instances = [instance_message(one, perception.settings.map_frame, *camera) for one in found]
-        self._result.message = ' '.join(filter(None, (self._outcome(name, found), report)))
+        remarks = ''.join(f' {remark}' for remark in (question.note, report) if remark)
+        try:
+            self._result.message = self._outcome(clean_name(name), found) + remarks
+        except NoveltyError as error:
+            raise NoveltyError(error.code, f'{error}{remarks}') from error
         return self._result
 
-    def _learn(self, name: str, learning: LearnQueue) -> str:
-        with learning.from_the_web(name, self._activation.perception) as job:
-            self._goal.follow(job)
-            return job.outcome.result()
+    def _learn(self, question: Question, learning: LearnQueue, *, waits: bool) -> str:
+        """A sentence on how it went. A noun that can be sought by its name alone does not fail with its lesson."""
+        try:
+            with learning.from_the_web(question.subject, self._activation.perception) as job:
+                if not waits:
+                    job.outlasts_waiters = True
+                    return f'{question.subject} is being learned from the web.'
+                self._goal.follow(job)
+                report = job.outcome.result()
+        except NoveltyError as error:
+            if error.code == ErrorCode.CANCELLED or not question.wanted:
+                raise
+            return f'{error} It was sought by its name alone.'
+        self._result.learned_from_web = bool(report)
+        return report
 
     def _search(self, name: str) -> list[Answer]:
         mapper, started = self._pipeline.mapper, time.monotonic()
@@ -82,7 +101,8 @@ class Search:
                     f'({x:.2f}, {y:.2f}, {z:.2f}) in {self._activation.perception.settings.map_frame}{more}.')
         camera, projector, frames = self._pipeline.camera, self._pipeline.projector, self._result.frames_examined
         if not found and not self._request.timeout:
-            raise NoveltyError(ErrorCode.NOT_FOUND, f'No {name} is in the memory; no live frame was examined.')
+            raise NoveltyError(ErrorCode.NOT_FOUND,
+                               f'Nothing in the memory answers {name!r}; no live frame was examined.')
         if not found and (camera.last is None or camera.silent_for() > (SILENCE_SECONDS if frames else 1)):
             raise NoveltyError(ErrorCode.NO_FRAME, camera.silence())
         if not found and not frames and (
@@ -92,6 +112,7 @@ class Search:
         if problem and problem.code == ErrorCode.NO_TRANSFORM:
             raise NoveltyError(problem.code, f'{found[0].category} is in view. {problem}' if found else str(problem))
         if not found:
-            raise NoveltyError(ErrorCode.NOT_FOUND, f'No {name} is in the memory, or in the {frames} frames examined.')
+            raise NoveltyError(ErrorCode.NOT_FOUND,
+                               f'Nothing in the memory, or in the {frames} frames examined, answers {name!r}.')
         why = problem or ('It gives no depth reading.' if projector.depth.is_published else projector.depth.silence())
         return f'{found[0].category} is in view, but has no position. {why}'

@@ -1,0 +1,143 @@
+"""A user's phrase to what is sought: learned categories, a name, and a description that an answer must fit."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.models.contracts import ImageTextModel
+from novelty_perception.names import clean_name
+from novelty_perception.recognition.language import Name
+from novelty_perception.recognition.vocabulary import Vocabulary, prompt
+from novelty_perception.vectors import Vectors
+from novelty_perception.views import View
+
+_OPENING = re.compile(r"^(?:(?:where(?: is|'s| are)|find) )?(?:(?:the|an?|some|any|my|our|your|his|her|their) )?",
+                      re.IGNORECASE)
+_PLACE = re.compile(r' (?:on|in|at|by|near|under|behind|beside|next to) (?:the|an?|my|our) .+', re.IGNORECASE)
+_DETAIL = re.compile(r' (?:with|without|that|which|full of) .+', re.IGNORECASE)
+_ADJECTIVES = """
+    red orange yellow green blue purple violet pink brown beige black white grey gray silver gold golden turquoise teal
+    navy cream dark light bright pale colourful colorful transparent clear striped spotted dotted checked plain shiny
+    big large small little tiny huge tall short long wide narrow thick thin round square flat old new broken dirty clean
+    empty full open closed folded wooden plastic metal metallic steel glass ceramic paper cardboard leather rubber and
+"""
+_QUALITIES = re.compile(f'^(?:(?:{"|".join(_ADJECTIVES.split())})[ ,-]+)+', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class QuestionConfig:
+    synonym: float = 0.5  # cosine from which a lone word means a vocabulary's word, and is not merely related
+    letters_per_typo: int = 5
+    most_typos: int = 2
+
+
+CONFIG = QuestionConfig()
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    subject: str  # the noun, as it was understood
+    categories: tuple[str, ...] = ()  # the learned ones that answer it
+    name: Name | None = None  # what else does, by its name alone
+    is_new: bool = False  # the subject is a plain noun that no category stands for, so it may be learned
+    description: Vectors | None = None  # (768,): an answer's second look must not point away from this
+    note: str = ''  # a sentence, if the phrase was not taken as it was typed
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """The values of `category` that answer it."""
+        return (*self.categories, *([self.name.label] if self.name else []))
+
+    def fits(self, view: View) -> bool:
+        return self.description is None or (view.second_look is not None
+                                            and bool(view.second_look @ self.description >= 0))
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    learned: Callable[[str], list[str]]  # the categories that a name, an alias or a parent stands for
+    stored_names: Callable[[], Iterable[str]]  # all of those
+    vocabulary: Vocabulary | None
+    text_model: Callable[[], ImageTextModel | None]  # called only for a phrase that needs it
+
+    def understand(self, typed: str) -> Question:
+        """Raises INVALID_NAME; and MODEL_UNAVAILABLE for a description that cannot be checked."""
+        typed = clean_name(typed)
+        phrase = _OPENING.sub('', typed).rstrip('?.! ') or typed
+        if question := self._known(typed, learned_only=True) or self._known(phrase):
+            return question
+        if place := _PLACE.search(phrase):
+            question = self.understand(phrase[:place.start()])
+            return replace(question, note=f'{place[0].strip()!r} was not taken into account. {question.note}'.strip())
+        noun = _QUALITIES.sub('', _DETAIL.sub('', phrase))
+        if not noun or noun == phrase:
+            return self.noun(phrase)
+        question, model = self.noun(noun), self.text_model()
+        if model is None:
+            raise NoveltyError(ErrorCode.MODEL_UNAVAILABLE, f'A description such as {phrase!r} needs SigLIP 2, which '
+                               f'is not in use; ask for {question.subject!r}.')
+        described, plain = model.embed_texts([prompt(phrase.replace(noun, question.subject)), prompt(question.subject)])
+        return replace(question, is_new=False, description=described - plain)
+
+    def names(self, phrases: Iterable[str]) -> tuple[tuple[Name, ...], tuple[str, ...]]:
+        """What to seek by name alone in every frame, and a sentence for each phrase that cannot be."""
+        names, problems = {}, []
+        for phrase in phrases:
+            try:
+                question = self.understand(phrase)
+            except NoveltyError as error:
+                if error.code != ErrorCode.MODEL_UNAVAILABLE:
+                    raise
+                question = None
+            if question is None or question.description is not None:
+                problems.append(f'{phrase!r} in the setting names is not sought: that takes nouns, not descriptions.')
+            elif not question.wanted:
+                problems.append(f'{phrase!r} in the setting names is not sought: it is no word that can be read here.')
+            elif question.name:
+                names[question.name.label] = question.name
+        return tuple(names.values()), tuple(problems)
+
+    def noun(self, noun: str) -> Question:
+        if question := self._known(noun):
+            return question
+        model = self.text_model()
+        meant = None if model and all(map(model.knows_word, noun.split())) else self._corrected(noun)
+        if meant and (question := self._known(meant)):
+            return replace(question, note=f'Taking {noun!r} for {meant!r}.')
+        if not (model and self.vocabulary):
+            return Question(noun, is_new=True)
+        # A word of another language is lost in an English prompt, so it is compared alone.
+        word, cosine = self.vocabulary.nearest(model.embed_texts([noun])[0]) if noun.isalpha() else (0, 0.0)
+        if cosine < CONFIG.synonym:
+            name = Name(noun, None, self.vocabulary.kinds(), model.embed_texts([prompt(noun)])[0])
+            return Question(noun, name=name, is_new=True)
+        return replace(self._word(noun, word), note=f'Taking {noun!r} for {self.vocabulary.words[word]!r}.')
+
+    def _known(self, noun: str, *, learned_only: bool = False) -> Question | None:
+        if categories := self.learned(noun):
+            return Question(noun, tuple(categories))
+        word = self.vocabulary.find(noun) if self.vocabulary and not learned_only else None
+        return None if word is None else self._word(noun, word)
+
+    def _word(self, noun: str, word: int) -> Question:
+        """A category under any of the word's synonyms stands for it. Those of its kinds are answers too."""
+        vocabulary = self.vocabulary
+        assert vocabulary
+        if categories := next(filter(None, map(self.learned, vocabulary.entries[word].names)), None):
+            return Question(noun, tuple(categories))
+        kinds = vocabulary.kinds(word)
+        narrower = [name for name in self.stored_names() if (own := vocabulary.find(name)) is not None and kinds[own]]
+        categories = list(dict.fromkeys(category for name in narrower for category in self.learned(name)))
+        return Question(noun, tuple(categories), Name(noun, vocabulary.parent(word), kinds), is_new=True)
+
+    def _corrected(self, noun: str) -> str | None:
+        """The nearest name, if the difference may be a slip. One in a number, or in the first letter, is meant."""
+        names = [name for name in (*self.stored_names(), *(self.vocabulary.spellings if self.vocabulary else ()))
+                 if name[0].casefold() == noun[0].casefold()]
+        nearest = process.extractOne(noun, names, scorer=OSA.distance, processor=str.casefold,
+                                     score_cutoff=min(CONFIG.most_typos, len(noun) // CONFIG.letters_per_typo))
+        return nearest[0] if nearest and re.fullmatch(r'[^\W\d_]+(?:[ -][^\W\d_]{3,})*', noun) else None

@@ -1,0 +1,1 @@
+"""Distils SigLIP 2 into the language head, and embeds the vocabulary."""
