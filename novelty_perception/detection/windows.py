@@ -13,8 +13,9 @@ from novelty_perception.vectors import Scores
 @dataclass(frozen=True)
 class WindowConfig:
     longest: float = 2.4  # a frame's long side over its short one, from which it is read in parts
-    part_aspect: float = 1.5  # the same of one part
+    part_aspect: float = 2.2  # the same of one part
     overlap: float = 0.33  # of a part's side, so that a thing on one part's edge is whole in the next
+    strip_overlap: float = 0.55  # the same in a panorama, where a thing may be as wide as the frame is high
     most_parts: int = 12  # along a side
     coarsest: float = 1.6 * PATCH  # pixels of the frame in a patch's side, past which small things give no hint
     most_zoom: float = 3.0  # of the parts of a large frame
@@ -35,12 +36,13 @@ def cover(frame: Boxes, patches: int, *, for_small_things: bool) -> Boxes:
     A panorama is always read in parts, and a large frame is if small things are sought.
     """
     size = frame[0, 2:]
-    part = size.clip(max=CONFIG.part_aspect * size.min()) if size.max() > CONFIG.longest * size.min() else size
-    if for_small_things:
+    is_strip = size.max() > CONFIG.longest * size.min()
+    part = size.clip(max=CONFIG.part_aspect * size.min()) if is_strip else size
+    if for_small_things and not is_strip:
         part = part * np.clip(CONFIG.coarsest * np.sqrt(patches / part.prod()), 1 / CONFIG.most_zoom, 1)
-    stride = 1 - CONFIG.overlap
+    stride = 1 - (CONFIG.strip_overlap if is_strip else CONFIG.overlap)
     part = np.maximum(part, size / (1 + (CONFIG.most_parts - 1) * stride))
-    counts = 1 + np.round((size - part) / (stride * part)).astype(int)
+    counts = 1 + (np.ceil if is_strip else np.round)((size - part) / (stride * part)).astype(int)
     if counts.prod() == 1:
         return frame[:0]
     part = size / (1 + (counts - 1) * stride)

@@ -42,6 +42,7 @@ class Track:
     box: Boxes  # (4,), in the newest frame
     template: Vectors  # the box's grey levels in the last keyframe that showed it
     seen_at: float  # seconds: the time of that keyframe
+    last_clear: Boxes  # (4,): where nothing was last in front of it. A large occluder drags even the scene's flow along
     weight: float = 1.0  # of `view`, in keyframes
     misses: int = 0  # keyframes since
     hidden: bool = False  # its box no longer shows its template
@@ -80,12 +81,13 @@ class Tracker:
         `since` is how the picture has moved from that keyframe up to now.
         """
         boxes = np.array([one.box for one in detections], np.float32).reshape(-1, 4)
-        new = [Track(one, one.view, box, template, seen_at)
+        new = [Track(one, one.view, box, template, seen_at, box)
                for one, box, template in zip(detections, boxes, keyframe.templates(boxes), strict=True) if one.view]
         for motion in since:
             _follow(new, motion)
         old = [track for track in self._tracks if seen_at - track.seen_at <= CONFIG.lost_seconds]
-        overlap = iou(_boxes(new), _boxes(old))
+        homes = np.array([one.last_clear if one.hidden else one.box for one in old], np.float32).reshape(-1, 4)
+        overlap = np.maximum(iou(_boxes(new), _boxes(old)), iou(_boxes(new), homes))
         matches = self._associate(new, old, overlap)
         for row, track in enumerate(new):
             if row in matches:
@@ -146,13 +148,14 @@ def _follow(tracks: Sequence[Track], motion: Motion) -> None:
     if not tracks:
         return
     boxes = _boxes(tracks)
-    guesses = np.stack([motion.moved(boxes), motion.with_scene(boxes), boxes])
+    guesses = np.stack([motion.moved(boxes), motion.with_scene(boxes), boxes, [one.last_clear for one in tracks]])
     seen = motion.after.templates(guesses.reshape(-1, 4)).reshape(len(guesses), len(tracks), -1)
     fits = correlation(seen, np.array([track.template for track in tracks]))
     for track, own, fit in zip(tracks, guesses.swapaxes(0, 1), fits.T, strict=True):
-        track.hidden = bool(fit.max() < CONFIG.visible)
+        track.hidden, is_clear = bool(fit.max() < CONFIG.visible), fit.max() >= CONFIG.clear
         fit[0 if fit[0] >= CONFIG.clear else 1] += CONFIG.preference
         track.box = own[1 if track.hidden else fit.argmax()]
+        track.last_clear = track.box if is_clear else track.last_clear
 
 
 def _boxes(tracks: Sequence[Track]) -> Boxes:

@@ -6,7 +6,7 @@ import pytest
 from support.scripted import ScriptedPerception, view_of
 
 from novelty_perception.results import Detection, Verdict
-from novelty_perception.tracking.motion import MotionEstimator, Thumbnail
+from novelty_perception.tracking.motion import Motion, MotionEstimator, Thumbnail
 from novelty_perception.tracking.tracker import Tracker, detections_of
 from novelty_perception.views import Similarity
 
@@ -82,3 +82,12 @@ def test_a_box_does_not_ride_off_on_what_passes_in_front(scripted, tracker, spee
         shown.append([one.box for one in detections_of(tracker.visible(since=0))])
     assert shown[0] and shown[-1] and [] in shown
     assert max(np.abs(np.subtract(box, BOX)).max() for boxes in shown for box in boxes) < (BOX[2] - BOX[0]) / 8
+
+
+def test_a_box_that_a_large_occluder_has_dragged_off_finds_its_way_back(scripted, tracker):
+    mug = detected(scripted.prop('mug').looks)
+    see(tracker, 0, mug)
+    everything_moves = np.full((8, 8, 2), (0.06, 0), np.float32)
+    for _ in range(8):  # past the reach of a search by looks, and still within the frame
+        tracker.follow(Motion(everything_moves, Thumbnail(np.ascontiguousarray(SCENE[::-1, ::-1]))))
+    assert see(tracker, 0.5, mug) == [(1, 'mug')]
