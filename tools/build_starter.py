@@ -13,6 +13,7 @@ from novelty_perception.store.category_file import SUFFIX, encode, file_name
 from tools.build_background import save_asset
 
 # There is no motorcycle, so that the demo has something to teach.
+# Nor is there a notebook: learned from our photos of them, it also takes magazines.
 STARTERS = {
     'apple': (['web/apple'], []),
     'backpack': (['photos/backpack'], ['rucksack']),
@@ -38,7 +39,6 @@ STARTERS = {
     'bonsai': (['photos/bonsai'], []),
     'ceiling fan': (['photos/ceiling_fan'], []),
     'chandelier': (['photos/chandelier'], []),
-    'notebook': (['web/notebook'], []),
     'pen': (['web/pen'], []),
     'soccer ball': (['photos/soccer_ball'], []),
     'table lamp': (['photos/lamp'], []),
