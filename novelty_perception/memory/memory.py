@@ -93,8 +93,10 @@ class Memory:
                     mapper.apply(plan, observation)
                     instance_map.refresh()
                     instance_map.prune(self._perception.settings.memory.max_things)
+            # A picture can wait for its second look, but a thing that the camera passes cannot wait for its crop.
+            has_time = crops >= (CONFIG.crops_per_frame if plan.wanted else 1)
             with self._state(writes=False) as instance_map:
-                due = instance_map.due_for_a_second_look(self._mapper.in_view, bool(plan.wanted)) if crops else []
+                due = instance_map.due_for_a_second_look(self._mapper.in_view, bool(plan.wanted)) if has_time else []
             looks = len(plan.wanted) + CONFIG.second_look_cost * self._look_again(due)
         self.keep_up()
         return looks
