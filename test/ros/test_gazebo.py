@@ -52,9 +52,13 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
         robot.wait(3)
         assert gaps('mug', mug) == [pytest.approx(0, abs=0.1)]
 
-        answer = novelty.where_is('apple', 0)
-        assert answer.learned_from_web and [one.seen_now for one in answer.instances] == [False]
-        assert apple.gap_to(point_of(answer.instances[0])) < 0.1
+        assert gaps('apple', apple) == [pytest.approx(0, abs=0.1)]  # at once by its name, or else after its lesson
+        deadline = robot.seconds + 120
+        while len(novelty.categories()) < 3:
+            assert robot.seconds < deadline, 'the apple was not learned from the web'
+            robot.wait(1)
+        found, = novelty.where_is('apple', 0).instances
+        assert (found.matched_by, found.seen_now) == ('photos', False) and apple.gap_to(point_of(found)) < 0.1
 
         thing, = [one for one in novelty.unfamiliar() if drill.gap_to(point_of(one)) < 0.03]  # not its table
         novelty.name_object(thing.id, 'drill')
