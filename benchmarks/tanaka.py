@@ -137,7 +137,7 @@ def _sweep(features: str, train: Sequence[Sequence[Sample]], images: Sequence[Sa
 def the_product(features: str) -> None:
     images = [image for name in NAMES for image in held_out_images(folder_of(name))]
     outcomes, rows = [], []
-    with empty_store(backend_of(features), TowersMemo(), features=features, threads=1) as perception:
+    with empty_store(backend_of(features), features=features, threads=1, language='off') as perception:
         for web, names in ((False, NAMES), (True, FROM_THE_WEB)):
             kept = sum(perception.learn(name, training_files(folder_of(name, web)), mode='replace').kept
                        for name in names)
