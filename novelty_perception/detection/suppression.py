@@ -23,6 +23,7 @@ class SuppressionConfig:
     same_patches: float = 0.95  # sameness from which boxes of different kinds are two readings of one thing
     unknown_rank: float = 1 / 3  # of its logit: an Unknown box must not crowd out a Known box of the same thing
     unfamiliar: float = 0.45  # objectness from which a Background box is worth reporting
+    guessed: float = 2.0  # how many times less will do if it has a guess, since the head is less sure of small things
     plausible: float = -8.0  # logit from which a candidate is listed
     most_per_category: int = 20  # candidates
 
@@ -51,7 +52,8 @@ def select(found: Candidates, recognizer: Recognizer, text_scores: Scores | None
     ranks = np.where(first.verdict == Verdict.UNKNOWN, np.maximum(ranks, own), ranks)
     named = dict(soft_nms(ranks, _clashes(first, sameness, holds), 0, gain))
     taken = np.maximum(sameness, holds)[list(named)].max(axis=0, initial=0)
-    unfamiliar = dict(soft_nms(_log(found.objectness * (1 - taken)), sameness, np.log(CONFIG.unfamiliar)))
+    boosts = np.array([CONFIG.guessed if one else 1 for one in evidence.language.guesses] if evidence.language else 1)
+    unfamiliar = dict(soft_nms(_log(found.objectness * boosts * (1 - taken)), sameness, np.log(CONFIG.unfamiliar)))
 
     # What suppression took off a box is taken off its objectness, so that its view alone gives the same verdict later.
     objectness = found.objectness
