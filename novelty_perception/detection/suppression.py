@@ -51,8 +51,10 @@ def select(found: Candidates, recognizer: Recognizer, text_scores: Scores | None
     own = first.category_logits.max(axis=1, initial=-np.inf)
     ranks = np.where(first.verdict == Verdict.UNKNOWN, np.maximum(ranks, own), ranks)
     named = dict(soft_nms(ranks, _clashes(first, sameness, holds), 0, gain))
-    taken = np.maximum(sameness, holds)[list(named)].max(axis=0, initial=0)
     boosts = np.array([CONFIG.guessed if one else 1 for one in evidence.language.guesses] if evidence.language else 1)
+    # What lies within a Known thing is a part of it, unless it has a word of its own. An Unknown one may be a table.
+    parts = holds & (first.verdict == Verdict.KNOWN)[:, None] & (boosts == 1)
+    taken = np.maximum(sameness, parts)[list(named)].max(axis=0, initial=0)
     unfamiliar = dict(soft_nms(_log(found.objectness * boosts * (1 - taken)), sameness, np.log(CONFIG.unfamiliar)))
 
     # What suppression took off a box is taken off its objectness, so that its view alone gives the same verdict later.
