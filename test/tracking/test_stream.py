@@ -42,7 +42,9 @@ def view(left):
     return WIDE[:, left:left + 900]
 
 
-def test_a_box_follows_the_picture_between_looks_and_keeps_its_id(camera):
+def test_a_box_follows_the_picture_between_looks_and_keeps_its_id(camera, perception):
+    # Under fast, the detected box itself varies by as much as is allowed here.
+    perception.configure(perception.settings.updated({'preset': 'balanced'}))
     first = camera.show(view(0))[0]
     for left in range(4, 240, 4):
         found = camera.show(view(left))[0]
