@@ -17,6 +17,5 @@ setup(
     packages=find_packages(include=['novelty_perception', 'novelty_perception.*']),
     package_data={'novelty_perception': ['py.typed', 'assets/**/*']},
     install_requires=(ROOT / 'requirements.txt').read_text().splitlines(),
-    extras_require={'careful': ['torch', 'transformers']},
     entry_points={'console_scripts': ['novelty = novelty_perception.cli.main:main']},
 )

@@ -18,7 +18,7 @@ from benchmarks.frame_memo import FrameMemo, TowersMemo
 from benchmarks.held_out import LEFT_OUT_KINDS, head_file
 from benchmarks.memo import empty_store
 from benchmarks.parts import run_parts
-from benchmarks.peer import PEER, peer_results, remembered_peer
+from benchmarks.peer import PEER, peer_results
 from benchmarks.report import print_table
 from benchmarks.teaching import image, taught
 from novelty_perception.api import Perception
@@ -33,8 +33,7 @@ MODES = {  # effort and settings
     'balanced': ('glance', {}),
     'accurate': ('glance', {'preset': 'accurate'}),
     'tiles': ('tiles', {}),
-    'careful': ('careful', {'second_opinion': False}),
-    'careful with the extra': ('careful', {}),
+    'careful': ('careful', {}),
     'balanced, language off': ('glance', {'language': 'off'}),
 }
 BY_NAME, NAMELESS = 'balanced, by name alone', 'balanced, with nonsense names'
@@ -63,7 +62,7 @@ def results() -> dict[str, Hits]:
                                         *([one for one in each if one.frame.fold != fold] for each in samples))
             for mode, (effort, settings) in modes.items():
                 perception = Perception(teacher.settings.updated(settings), backend=backend(), decision=decision,
-                                        text_detector=remembered_peer, towers=TowersMemo())
+                                        towers=TowersMemo())
                 for frame in tqdm([one for one in frames() if one.fold == fold], mode, mininterval=10, leave=False):
                     hits = hits_of(perception.detect(image(frame), candidates=True, effort=effort))
                     found[mode][frame.id] = [replace(hit, name=true_names.get(hit.name, hit.name)) for hit in hits]
@@ -107,7 +106,7 @@ def errors() -> None:
     with taught(backend=backend(), threads=1) as perception:
         for mode in ('balanced', 'tiles'):
             effort = MODES[mode][0]
-            boxes = {frame.id: perception.detector(effort).candidates(image(frame), effort, Progress())[0].boxes
+            boxes = {frame.id: perception.detector(effort).candidates(image(frame), effort, Progress()).boxes
                      for frame in frames()}
             print_errors(f'find, {mode}', frames(), names(), boxes, results()[mode])
 

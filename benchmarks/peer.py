@@ -11,9 +11,9 @@ from tqdm import tqdm
 
 from benchmarks.data import CACHE, Frame, cached, digest
 from benchmarks.find_metrics import Hit, Hits, Scores
+from benchmarks.owl_vit import REVISION, OwlVit
 from benchmarks.teaching import image
 from novelty_perception.boxes import Boxes, pixel_scale, suppress
-from novelty_perception.models.owl_vit import REVISION, OwlVit
 from novelty_perception.models.runtime import CPU, OnnxModel
 
 PEER = 'OWL-ViT B/32'

@@ -35,14 +35,14 @@ def _row(hits: Hits, frames: Sequence[Frame], names: Sequence[str]) -> list[floa
 
 def _print_errors(title: str, perception: Perception, frames: Sequence[Frame], names: Sequence[str],
                   hits: Hits) -> None:
-    boxes = {one.id: perception.detector().candidates(image(one), 'glance', Progress())[0].boxes for one in frames}
+    boxes = {one.id: perception.detector().candidates(image(one), 'glance', Progress()).boxes for one in frames}
     print_errors(title, frames, names, boxes, hits)
 
 
 def tools() -> None:
     split = splits()['tools']
     frames, names = labelled(split['annotations'], split['images']), list(split['categories'])
-    with taught('tools', FrameMemo(), 'tool', TowersMemo(), threads=1, second_opinion=False) as perception:
+    with taught('tools', FrameMemo(), 'tool', TowersMemo(), threads=1) as perception:
         results = {title: _hits(perception, frames, effort)
                    for title, effort in (('balanced', 'glance'), ('careful', 'careful'))}
         results[PEER] = peer_results(frames, names, _FALSE_FOUND)

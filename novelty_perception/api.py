@@ -23,15 +23,8 @@ from novelty_perception.learning.job import LearnJob, Mode, Request
 from novelty_perception.learning.taxonomy_file import default_parents
 from novelty_perception.learning.validation import check_category, malformed
 from novelty_perception.media.pixels import checked_image
-from novelty_perception.models.contracts import (
-    PHOTO_PATCHES,
-    STARTER_SET,
-    Backend,
-    ImageTextModel,
-    TextDetector,
-    Towers,
-)
-from novelty_perception.models.loading import load_backend, load_text_detector
+from novelty_perception.models.contracts import PHOTO_PATCHES, STARTER_SET, Backend, ImageTextModel, Towers
+from novelty_perception.models.loading import load_backend
 from novelty_perception.models.second_look_loader import SecondLookLoader
 from novelty_perception.names import clean_name, name_key
 from novelty_perception.progress import Progress
@@ -55,14 +48,14 @@ class Perception:
 
     def __init__(self, settings: Settings | None = None, progress: Progress | None = None, *,
                  backend: Backend | None = None, decision: DecisionModel | None = None,
-                 text_detector: TextDetector | None = None, towers: Towers | None = None) -> None:
+                 towers: Towers | None = None) -> None:
         """`progress` hears of the model's download and of what is rebuilt for it. The rest replace shipped models."""
         self.settings = settings or Settings()
         self.store = CategoryStore(Path(self.settings.store or default_store_folder()).expanduser(), check_category)
         if not self.settings.store:
             self.store.seed(STARTER_SET)
         self.progress = progress or Progress()
-        self._given_backend, self._decision, self._text_detector = backend, decision, text_detector
+        self._given_backend, self._decision = backend, decision
         self.second_looks = SecondLookLoader(self.settings, self.progress, towers)
         self._sought: tuple[object, tuple[Name, ...], tuple[str, ...]] = None, (), ()
         self._budget = ThreadBudget()
@@ -145,7 +138,7 @@ class Perception:
         many quarter turns anticlockwise make the frame upright, unless the setting `camera_rotation` says. With its
         `number` in a camera's frames, a glance takes one of the closer looks of 'tiles', so that they are spread out.
         """
-        detector = replace(self.detector(effort), turn=number)
+        detector = replace(self.detector(effort), number=number)
         return self._detect(image, detector, effort, turns, progress, proposals, candidates)
 
     @serial_libraries()
@@ -197,10 +190,7 @@ class Perception:
         second_look = self.second_look() if looks and has_categories else None
         recognizer = self._knowledge(wait=False).recognizer
         recognizer = recognizer.asking([question.name] if question.name else []) if question else recognizer
-        asks = effort == 'careful' and self.settings.second_opinion and has_categories
-        return Detector(self._reader(), recognizer, self.settings,
-                        (self._text_detector or load_text_detector()) if asks else None, second_look,
-                        question.wanted if question else None)
+        return Detector(self._reader(), recognizer, self.settings, second_look, question.wanted if question else None)
 
     @serial_libraries()
     def second_look(self) -> ImageTextModel | None:

@@ -66,7 +66,6 @@ class Settings:
         'CPUExecutionProvider', 'ONNX Runtime execution provider, such as CUDAExecutionProvider.', read_only=True)
     preset: str = _setting('balanced', 'How much work a frame gets: more finds more, and takes longer.',
                            choices=('fast', 'balanced', 'accurate'))
-    second_opinion: bool = _setting(True, 'Whether a careful look also asks OWL-ViT, if the extra `careful` is there.')
     threads: int = _setting(2, 'Threads of inference, frames and learning together.', bounds=(1, 64))
     scheme: str = _setting('b-svms/flat', 'How the SVMs are arranged, after Coppi et al.',
                            choices=('b-svms/flat', 'b-svms', 'oc-svms', 'b/oc-svms', 'flat'))

@@ -80,7 +80,6 @@ def test_boxes_are_in_the_frames_own_pixels(taught, size):
 @pytest.mark.parametrize('shape', [(1, 1, 3), (2, 4000, 3), (480, 640, 3)])
 @pytest.mark.parametrize('effort', ['glance', 'careful'])
 def test_a_black_frame_of_any_shape_holds_nothing_known(taught, shape, effort):
-    taught.configure(replace(taught.settings, second_opinion=False))
     assert not known(taught.detect(np.zeros(shape, np.uint8), effort=effort))
 
 
@@ -108,7 +107,7 @@ def test_every_pass_takes_its_turn_at_the_threads(tmp_path):
             running.pop()
             return features
 
-    perception = Perception(Settings(store=str(tmp_path), second_opinion=False), backend=Counting())
+    perception = Perception(Settings(store=str(tmp_path)), backend=Counting())
     photo = PHOTOS['cat']
     perception.store.import_file(STARTER_SET / 'cat.category')
     calls = [partial(perception.detect, photo, effort=effort) for effort in ('glance', 'tiles', 'careful')]

@@ -90,14 +90,6 @@ finally:
     assert traces('-c', program, loopback=True) == (0, [])
 
 
-@pytest.mark.skipif(not find_spec('transformers'), reason='needs the extra `careful`')
-def test_owl_vit_leaves_no_trace(traces):
-    from novelty_perception.models.owl_vit import OwlVit
-
-    OwlVit()  # fills the cache
-    assert traces('-c', 'from novelty_perception.models.owl_vit import OwlVit; OwlVit()') == (0, [])
-
-
 def test_libraries_that_the_host_imported_first_are_told_too(traces):
     traces('-c', """
 from unittest.mock import Mock

@@ -13,7 +13,6 @@ from tqdm import tqdm
 from benchmarks.data import Frame, frames, photos, splits
 from benchmarks.find_metrics import SMALLEST_AREA
 from benchmarks.frame_memo import FrameMemo, TowersMemo
-from benchmarks.peer import remembered_peer
 from benchmarks.teaching import image, taught
 from novelty_perception.api import Perception
 from novelty_perception.boxes import Boxes, areas, intersections, iou
@@ -29,10 +28,8 @@ from novelty_perception.recognition.decision import (
     Evidence,
     Terms,
     Weights,
-    category_logits,
     decide,
     margins,
-    text_terms,
     weighted_sum,
     word_shares,
 )
@@ -89,8 +86,8 @@ def collect(perception: Perception, effort: Effort, labelled: Sequence[Frame]) -
     detector, samples = perception.detector(effort), []
     names = np.array(detector.recognizer.categories)
     for frame in tqdm(labelled, desc='candidates', mininterval=10, leave=False):
-        found, text_scores = detector.candidates(image(frame), effort, Progress())
-        samples.append(Sample(frame, found.boxes, detector.recognizer.evidence(found.views, text_scores), names))
+        found = detector.candidates(image(frame), effort, Progress())
+        samples.append(Sample(frame, found.boxes, detector.recognizer.evidence(found.views), names))
     return samples
 
 
@@ -103,9 +100,8 @@ def close_ups() -> list[Frame]:
             for number, ((name, path), box) in enumerate(zip(named, boxes, strict=True))]
 
 
-def fit(recognizer: Recognizer, samples: Sequence[Sample], careful: Sequence[Sample] = (),
-        with_text: Sequence[Sample] = ()) -> DecisionModel:
-    """`careful` samples have second looks, and those `with_text` also have a text detector's scores."""
+def fit(recognizer: Recognizer, samples: Sequence[Sample], careful: Sequence[Sample] = ()) -> DecisionModel:
+    """`careful` samples have second looks."""
     bases: list[Basis] = ['photos', *(('photos and words', 'photos and name', 'name') if recognizer.words else ())]
     weights = {basis: _known_weights(samples, basis, second_look=False) for basis in bases}
     weights |= {basis + SECOND_LOOK: _known_weights(careful, basis, second_look=True) for basis in bases if careful}
@@ -117,13 +113,7 @@ def fit(recognizer: Recognizer, samples: Sequence[Sample], careful: Sequence[Sam
         model = _thresholded(model, basis, samples, recognizer)
     for basis in bases if careful else ():
         model = _thresholded(model, basis, careful, recognizer, basis + SECOND_LOOK)
-    if not with_text:  # then a text detector changes nothing
-        return _with(model, 'text detector', {'logit': 1.0, 'bias': 0.0})
-    terms = [text_terms(category_logits(replace(one.evidence, text_scores=None), model), one.evidence.text_scores)
-             for one in with_text]
-    model = _with(model, 'text detector', _regression(terms, [one.counts & (own['logit'] > -8) for one, own in zip(
-        with_text, terms, strict=True)], [one.is_right for one in with_text]))
-    return _thresholded(model, usual, with_text, recognizer, 'text detector')
+    return model
 
 
 def _with(model: DecisionModel, key: str, weights: Weights) -> DecisionModel:
@@ -167,8 +157,7 @@ def _unknown_weights(samples: Sequence[Sample], recognizer: Recognizer, *, words
         own = np.array(['' if word is None else vocabulary.parent(word) or '' for word in found], str)
         truth.append(one.meets @ (own[:, None] == parents))
     # Words can tell a new kind from a learned one, and so are asked only about the objects that are not learned.
-    return _regression([replace(one.evidence, language=one.evidence.language if words else None).unknown_terms()
-                        for one in samples],
+    return _regression([one.evidence.unknown_terms(words=words) for one in samples],
                        [(one.evidence.parents.margin >= 0) & ~(one.is_right.any(axis=1)[:, None] & words)
                         for one in samples], truth)
 
@@ -198,7 +187,7 @@ def _highest(sample: Sample, model: DecisionModel, basis: Basis, key: str, recog
     if basis == 'name':
         return weighted_sum(evidence.terms(basis, second_look=second_look), model.weights[key]).max(
             axis=0, initial=-np.inf, where=counted[:, None])
-    for own in [key] if key == 'text detector' else [own for own in model.weights if own.startswith('photos')]:
+    for own in [own for own in model.weights if own.startswith('photos')]:
         model = _with(model, own, {**model.weights[own], 'bias': model.weights[own]['bias'] + _LENIENT})
     decisions, best = decide(evidence, recognizer.scheme, model), np.full(len(sample.names), -np.inf)
     known = counted & (decisions.verdict == Verdict.KNOWN)
@@ -221,12 +210,8 @@ def _allowance(samples: Sequence[Sample], recognizer: Recognizer, model: Decisio
 
 def in_frames(perception: Perception) -> list[list[Sample]]:
     """The arguments of `fit`. The boxes that get closer looks are chosen by the shipped decision."""
-    def twin(second_opinion: bool) -> Perception:
-        return Perception(perception.settings.updated({'second_opinion': second_opinion}), backend=perception.backend(),
-                          text_detector=remembered_peer, towers=TowersMemo())
-
-    return [collect(twin(False), 'glance', frames()), collect(twin(False), 'careful', frames()),
-            collect(twin(True), 'careful', frames())]
+    twin = Perception(perception.settings, backend=perception.backend(), towers=TowersMemo())
+    return [collect(twin, 'glance', frames()), collect(twin, 'careful', frames())]
 
 
 def main() -> None:

@@ -8,15 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes, areas, iou
-from novelty_perception.detection import second_opinion, windows
+from novelty_perception.detection import windows
 from novelty_perception.detection.candidates import Candidates, Pass, fuse_passes, joined
 from novelty_perception.detection.reader import Reader, whole_frame
 from novelty_perception.detection.second_look import look_again
 from novelty_perception.detection.suppression import detection, select
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.models.contracts import ImageTextModel, TextDetector
+from novelty_perception.models.contracts import ImageTextModel
 from novelty_perception.progress import Progress
-from novelty_perception.recognition.decision import category_logits
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.results import Box, Detection
 from novelty_perception.settings import Settings
@@ -47,19 +46,16 @@ class Detector:
     reader: Reader
     recognizer: Recognizer
     settings: Settings
-    text_detector: TextDetector | None = None  # asked in a careful look
     second_look: ImageTextModel | None = None  # reads the best boxes again
     wanted: Sequence[str] | None = None  # the categories that closer looks are spent on, if not all
-    turn: int | None = None  # the frame's number, if a glance is to take its turn at one window
+    number: int | None = None  # the frame's, if a glance is to take its turn at one window
 
     def detect(self, image: NDArray[np.uint8], effort: Effort, progress: Progress, *,
                candidates: bool = False) -> list[Detection]:
-        found, text_scores = self.candidates(image, effort, progress)
-        return select(found, self.recognizer, text_scores, candidates=candidates)
+        return select(self.candidates(image, effort, progress), self.recognizer, candidates=candidates)
 
-    def candidates(self, image: NDArray[np.uint8], effort: Effort,
-                   progress: Progress) -> tuple[Candidates, Scores | None]:
-        """All boxes with their views, and the text detector's scores (boxes, categories) if it was asked."""
+    def candidates(self, image: NDArray[np.uint8], effort: Effort, progress: Progress) -> Candidates:
+        """All boxes with their views."""
         frame, patches = whole_frame(image), PRESET_PATCHES[self.settings.preset]
         parts = windows.cover(frame, patches, for_small_things=effort != 'glance')
         chosen = self._chosen_windows(effort, len(parts))
@@ -77,14 +73,10 @@ class Detector:
         if photo:  # a kind of place is the whole frame
             middle = frame[:, 2:] / 2
             found = joined([Candidates(frame, np.hstack([middle, middle / 2]), [photo]), found])
-        text_scores = None
-        if effort == 'careful' and self.text_detector and self.recognizer.categories:
-            with self.reader.lock:
-                boxes, scores = self.text_detector(image, self.recognizer.categories, self.reader.threads)
-                found, text_scores = second_opinion.combine(found, reading.to_pixels(boxes), scores, reading)
         if self.second_look and found.views:
-            found = look_again(self.second_look, image, found, self._best_logits(found, text_scores), progress)
-        return found, text_scores
+            logits = self.recognizer.best_logits(found.views, self.wanted)
+            found = look_again(self.second_look, image, found, logits, progress)
+        return found
 
     def classify_boxes(self, image: NDArray[np.uint8], boxes: Boxes) -> list[Detection]:
         """A detection for each box of another detector, in order."""
@@ -96,25 +88,19 @@ class Detector:
         return [replace(detection(label, box, view), objectness=seen) for label, box, view, seen in zip(
             self.recognizer.label_views(views), boxes, views, objectness.tolist(), strict=True)]
 
-    def _best_logits(self, found: Candidates, text_scores: Scores | None = None) -> Scores:
-        """(k,): of each box, among the wanted categories."""
-        logits = category_logits(self.recognizer.evidence(found.views, text_scores), self.recognizer.model)
-        return logits.max(axis=1, initial=-np.inf,
-                          where=np.isin(self.recognizer.categories, self.wanted or self.recognizer.categories))
-
     def _chosen_windows(self, effort: Effort, parts: int) -> slice:
         """Of the promising windows, best first, those to read."""
         if effort != 'glance':
             return slice(CONFIG.windows + parts)
-        if self.turn is not None and self.settings.preset == 'balanced':
-            return slice(self.turn % CONFIG.windows_in_turn, self.turn % CONFIG.windows_in_turn + 1)
+        if self.number is not None and self.settings.preset == 'balanced':
+            return slice(self.number % CONFIG.windows_in_turn, self.number % CONFIG.windows_in_turn + 1)
         return slice(PRESET_WINDOWS[self.settings.preset])
 
     def _windows(self, passes: Sequence[Pass], hints: tuple[Boxes, Scores], most: int) -> Boxes:
         """A box promises its objectness, and more the nearer it comes to some category."""
         seen = joined([one.found for one in passes])
-        promise = seen.objectness + (squash(self._best_logits(seen) / np.float32(2)) if seen.views else 0)
-        patch_side = min(float(np.sqrt(areas(one.window)[0] / one.patches)) for one in passes if one.patches)
+        promise = seen.objectness + squash(self.recognizer.best_logits(seen.views, self.wanted) / np.float32(2))
+        patch_side = min(float(np.sqrt(areas(one.window)[0] / one.patches)) for one in passes)
         return windows.promising(passes[0].window, patch_side, np.vstack([seen.boxes, hints[0]]),
                                  np.r_[promise, hints[1]]**2, most)
 

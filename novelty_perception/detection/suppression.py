@@ -35,8 +35,7 @@ def detection(label: Label, box: Scores, view: View) -> Detection:
     return Detection(objectness=view.objectness, box=tuple(box.tolist()), view=view, **label.fields())
 
 
-def select(found: Candidates, recognizer: Recognizer, text_scores: Scores | None = None, *,
-           candidates: bool = False) -> list[Detection]:
+def select(found: Candidates, recognizer: Recognizer, *, candidates: bool = False) -> list[Detection]:
     """Known and Unknown objects, best first, then unfamiliar things.
 
     `candidates` adds each other plausible pair of a box and a category.
@@ -45,7 +44,7 @@ def select(found: Candidates, recognizer: Recognizer, text_scores: Scores | None
         return []
     sameness = found.sameness()
     holds = intersections(found.boxes, found.boxes) > CONFIG.within * areas(found.boxes)  # the row holds the column
-    evidence, gain = recognizer.evidence(found.views, text_scores), 2 * recognizer.model.weights['photos']['objectness']
+    evidence, gain = recognizer.evidence(found.views), 2 * recognizer.model.weights['photos']['objectness']
     first = recognizer.decide(evidence)
     ranks = np.choose(first.verdict, [-np.inf, first.logit * CONFIG.unknown_rank, first.logit])
     own = first.category_logits.max(axis=1, initial=-np.inf)

@@ -8,7 +8,6 @@ from novelty_perception.detection.second_look import CONFIG
 from novelty_perception.memory.answers import Answer, answer_for
 from novelty_perception.memory.instance_map import InstanceMap
 from novelty_perception.memory.instances import Instance
-from novelty_perception.recognition.decision import category_logits
 from novelty_perception.recognition.questions import Question
 
 
@@ -18,7 +17,8 @@ def answers_to(instance_map: InstanceMap, question: Question) -> dict[int, Answe
     if question.name:
         labeller = instance_map.labeller.asking(question.name)
         others = [one for id, one in instance_map.instances.items() if one.is_confirmed and id not in found]
-        others = list(compress(others, _name_logits(instance_map, question, others) >= 0))
+        logits = labeller.recognizer.best_logits([one.views.fused for one in others], [question.name.label])
+        others = list(compress(others, logits >= 0))
         found |= {one.id: answer_for(one, label) for one, label in zip(others, labeller.labels(others), strict=True)
                   if label.category == question.name.label}
     if question.description is None:
@@ -29,16 +29,6 @@ def answers_to(instance_map: InstanceMap, question: Question) -> dict[int, Answe
 def unread(instance_map: InstanceMap, question: Question, most: int) -> list[Instance]:
     """The likeliest answers that could have had a second look, and have had none."""
     instances = [one for one in instance_map.unread() if one.views.fused.second_look is None]
-    if not instances:
-        return []
     recognizer = instance_map.labeller.recognizer.asking([question.name] if question.name else [])
-    logits = category_logits(recognizer.evidence([one.views.fused for one in instances]), recognizer.model)
-    best = logits.max(axis=1, initial=-np.inf, where=np.isin(recognizer.categories, question.wanted))
+    best = recognizer.best_logits([one.views.fused for one in instances], question.wanted)
     return [instances[row] for row in np.argsort(-best)[:most] if best[row] >= CONFIG.hopeless]
-
-
-def _name_logits(instance_map: InstanceMap, question: Question, instances: list[Instance]) -> np.ndarray:
-    if not (instances and question.name):
-        return np.zeros(0)
-    recognizer = instance_map.labeller.recognizer.asking([question.name])
-    return category_logits(recognizer.evidence([one.views.fused for one in instances]), recognizer.model)[:, -1]

@@ -78,14 +78,6 @@ class ImageTextModel(Protocol):
     def knows_word(self, word: str) -> bool: ...
 
 
-class TextDetector(Protocol):
-    """An open-vocabulary detector."""
-
-    def __call__(self, image: NDArray[np.uint8], names: Sequence[str],
-                 threads: int) -> tuple[Boxes, NDArray[np.float32]]:
-        """Boxes (k, 4) in a BGR image, and their scores (k, names) from 0 to 1."""
-
-
 @dataclass(frozen=True)
 class Background:
     """What images of nothing in particular look like: the negatives that users do not have to collect."""

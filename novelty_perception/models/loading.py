@@ -1,13 +1,11 @@
 """The models that the settings ask for."""
 
-from functools import cache, lru_cache
-from importlib.util import find_spec
+from functools import lru_cache
 from pathlib import Path
 
-from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.models.backbone import Backbone
 from novelty_perception.models.box_head import BoxHead
-from novelty_perception.models.contracts import Backend, TextDetector
+from novelty_perception.models.contracts import Backend
 from novelty_perception.models.dinov2 import Dinov2
 from novelty_perception.models.sift import Sift
 from novelty_perception.models.weights import load_weights, weights_file
@@ -24,18 +22,3 @@ def load_backend(settings: Settings, progress: Progress) -> Backend:
 @lru_cache(maxsize=1)  # a back end holds no state of a store, so a process needs it once
 def _dinov2(weights: Path, provider: str) -> Dinov2:
     return Dinov2(Backbone(load_weights(weights), provider), BoxHead(provider=provider))
-
-
-@cache
-def load_text_detector() -> TextDetector | None:
-    """OWL-ViT, or None unless the extra `careful` is installed."""
-    if not (find_spec('torch') and find_spec('transformers')):
-        return None
-    from novelty_perception.models.owl_vit import REPOSITORY, OwlVit
-
-    try:
-        return OwlVit()
-    except OSError as error:
-        raise NoveltyError(
-            ErrorCode.MODEL_UNAVAILABLE,
-            f'Cannot download {REPOSITORY} for a careful look; connect once, or turn second_opinion off.') from error

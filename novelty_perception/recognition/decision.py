@@ -40,7 +40,6 @@ class DecisionConfig:
     margin_gain: float = 8.0  # logits for each unit of margin, in a photo's score
     lag_gain: float = 10.0  # logits for each unit of likeness that a category trails the nearest by, in a photo
     likely_parent: float = 0.2  # evidence from which the nearest category's parent is a Background thing's likely one
-    unsupported: float = 1.5  # the most logits that a text detector takes away, since a name may mean nothing to it
     even_examples: float = 8.0  # at which words weigh as much as photos alone: fewer mostly show one particular thing
     word_gain: float = 0.06  # margin for each unit by which a log chance passes its mark
     identity_gain: float = 0.1  # the same, in a codebook's score
@@ -56,7 +55,7 @@ class DecisionModel:
     """What `python -m tools.fit_decision` fits for one feature model and its heads."""
 
     fitted_for: str  # the model id, and the digest of each head
-    weights: Mapping[str, Weights]  # for each Basis, `unknown`, `unknown with words` and `text detector`
+    weights: Mapping[str, Weights]  # for each Basis, `unknown` and `unknown with words`
     allowance: float  # the margin that a view in pure clutter may lack; less, the more it is framed like a photo
 
     @staticmethod
@@ -82,7 +81,6 @@ class Evidence:
     framing: Scores  # (k,)
     examples: Scores  # (m,): how many different views each category was learned from
     language: LanguageScores | None = None
-    text_scores: Scores | None = None  # (k, m + n) from 0 to 1: a text detector's
 
     @property
     def lag(self) -> Scores:
@@ -101,9 +99,9 @@ class Evidence:
             terms[key] = log_chance((chances + getattr(words.best, key)) / 2 if second_look else chances)
         return terms | {'resemblance': words.resemblance} if second_look and basis != 'name' else terms
 
-    def unknown_terms(self) -> Terms:
+    def unknown_terms(self, *, words: bool) -> Terms:
         terms = {'objectness': log_chance(self.objectness)[:, None], 'framing': self.framing[:, None]}
-        if self.language:
+        if words and self.language:
             return terms | {'new kind': log_chance(self.language.best.new_kind)}
         return terms | {'margin': self.parents.margin}
 
@@ -148,19 +146,12 @@ def category_logits(evidence: Evidence, model: DecisionModel, config: DecisionCo
     if words:
         with_words = words.best.trust * on('photos and name') + (1 - words.best.trust) * on('photos and words')
         logits = np.hstack([logits + word_shares(evidence, config) * (with_words - logits), on('name')])
-    if evidence.text_scores is None:
-        return logits
-    return np.maximum(weighted_sum(text_terms(logits, evidence.text_scores), model.weights['text detector']),
-                      logits - config.unsupported)
+    return logits
 
 
 def word_shares(evidence: Evidence, config: DecisionConfig = CONFIG) -> Scores:
     """(m,): how much of each category's logit comes from the weights that have words."""
     return evidence.examples**2 / (evidence.examples**2 + np.float32(config.even_examples**2))
-
-
-def text_terms(logits: Scores, text_scores: Scores) -> Terms:
-    return {'logit': logits, 'text': log_chance(text_scores)}
 
 
 def margins(evidence: Evidence, child: NDArray[np.intp], scheme: Scheme, config: DecisionConfig = CONFIG) -> Scores:
@@ -194,9 +185,14 @@ def _by_photos(evidence: Evidence, logits: Scores, scheme: Scheme, model: Decisi
     learned[is_photo] = config.margin_gain * margin[is_photo, None] - config.lag_gain * lag[is_photo]
     own, parents = learned[rows, child], evidence.parents
     accepted = (margin >= 0) & (own >= 0)
+    of_parents = weighted_sum(evidence.unknown_terms(words=False), model.weights['unknown'])
     if words := evidence.language:
         open_to_words = ~accepted[:, None] & scheme.is_real_parent_
         shift = open_to_words * np.float32(config.word_gain) * log_chance(words.best.new_kind / config.family_mark)
+        by_words = weighted_sum(evidence.unknown_terms(words=True), model.weights['unknown with words'])
+        # Words cannot tell where a parent ends whose name they do not know, so there they can only speak against it.
+        shift = np.where(words.is_named_family, shift, shift.clip(max=0))
+        of_parents = np.where(words.is_named_family, by_words, np.minimum(by_words, of_parents))
         # A family's SVM has seen only its learned children, and a word knows that a tram is a vehicle too.
         vouched = open_to_words & words.names_a_new_kind
         parents = replace(parents, likeness=parents.likeness + shift + vouched,
@@ -204,8 +200,7 @@ def _by_photos(evidence: Evidence, logits: Scores, scheme: Scheme, model: Decisi
 
     prediction = scheme.decide(parents, child, accepted)
     inside = config.margin_gain * parents.margin[rows, prediction.parent]
-    of_parent = weighted_sum(evidence.unknown_terms(), model.weights[
-        'unknown with words' if evidence.language else 'unknown'])[rows, prediction.parent]
+    of_parent = of_parents[rows, prediction.parent]
     of_parent = np.where(is_photo, np.minimum(inside, np.abs(own)).clip(0), np.maximum(of_parent, own))
     verdict = np.where((prediction.verdict == Verdict.UNKNOWN) & (of_parent < 0), Verdict.BACKGROUND,
                        prediction.verdict)

@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.recognition.codebook import Codebook
-from novelty_perception.recognition.decision import DecisionModel, Decisions, Evidence, decide, identity_score
+from novelty_perception.recognition.decision import (
+    DecisionModel,
+    Decisions,
+    Evidence,
+    category_logits,
+    decide,
+    identity_score,
+)
 from novelty_perception.recognition.language import Language, Meaning, Name
 from novelty_perception.recognition.schemes import Child, Level, Scheme
 from novelty_perception.recognition.word_scores import WordScorer
@@ -72,23 +79,30 @@ class Recognizer:
         """What each column of the logits stands for."""
         return [member.name for member in self.members] + [name.label for name in self.names]
 
-    def evidence(self, views: Sequence[View], text_scores: Scores | None = None) -> Evidence:
+    def evidence(self, views: Sequence[View]) -> Evidence:
         """For one view or more."""
         parents = children = Level(*np.zeros((3, len(views), 0), np.float32))
         if self.scheme:
             parents, children = self.scheme.decision_function(np.array([view.embedding for view in views]))
         objectness, framing = np.array([(view.objectness, view.framing) for view in views], np.float32).T
         return Evidence(parents, children, partial(self._codebook_evidence, views, {}), objectness, framing,
-                        self._examples, self.words(views) if self.words else None, text_scores)
+                        self._examples, self.words(views) if self.words else None)
 
     def decide(self, evidence: Evidence) -> Decisions:
         return decide(evidence, self.scheme, self.model)
 
+    def best_logits(self, views: Sequence[View], wanted: Sequence[str] | None = None) -> Scores:
+        """(k,): of each view, among the wanted categories, or else among all."""
+        if not views:
+            return np.zeros(0, np.float32)
+        return category_logits(self.evidence(views), self.model).max(
+            axis=1, initial=-np.inf, where=np.isin(self.categories, wanted or self.categories))
+
     def label_views(self, views: Sequence[View]) -> list[Label]:
         return self.labels(self.evidence(views)) if views else []
 
-    def labels(self, evidence: Evidence) -> list[Label]:
-        decisions = self.decide(evidence)
+    def labels(self, evidence: Evidence, decisions: Decisions | None = None) -> list[Label]:
+        decisions = decisions or self.decide(evidence)
         return [self._label(decisions, row, score, evidence.language.guesses[row] if evidence.language else None)
                 for row, score in enumerate(squash(decisions.logit).tolist())]
 
@@ -102,7 +116,8 @@ class Recognizer:
 
     def classify(self, photo: View) -> Classification:
         evidence = self.evidence([photo])
-        label, logits = self.labels(evidence)[0], self.decide(evidence).category_logits[0]
+        decisions = self.decide(evidence)
+        label, logits = self.labels(evidence, decisions)[0], decisions.category_logits[0]
         if not label.category:  # its parent may have refused what the child accepted
             logits = logits - (logits + 1e-3).max(initial=0)
         return Classification(scores=dict(zip(self.categories, squash(logits).tolist(), strict=True)), **label.fields())

@@ -33,6 +33,7 @@ class LanguageScores:
     has_second_look: NDArray[np.bool_]  # (k,)
     resemblance: Scores  # (k, m): the cosine of a second look with each category's
     covers: NDArray[np.bool_]  # (n, m): the category is a kind of the name
+    is_named_family: NDArray[np.bool_]  # (parents,): its own name fits its children
     names_a_new_kind: NDArray[np.bool_]  # (k, parents): words under the parent's own name stand out
     guesses: Sequence[str | None]
 
@@ -68,7 +69,7 @@ class WordScorer:
             for key, own in vars(self._scores(chances[looked], self._second)).items():
                 getattr(best, key)[looked] = own
         guesses = self.language.vocabulary.guesses(chances[:, :self._words.shape[1]], _STANDS_OUT)
-        return LanguageScores(head, best, looked, resemblance, self._covers,
+        return LanguageScores(head, best, looked, resemblance, self._covers, self._is_named,
                               (best.new_kind >= _STANDS_OUT) & self._is_named, guesses)
 
     def _scores(self, chances: Scores, impressions: '_Impressions') -> WordScores:

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import rclpy
+from lifecycle_msgs.srv import GetState
 from numpy.typing import NDArray
 from rclpy.action import ActionClient
 from rclpy.exceptions import NameValidationException
@@ -34,6 +35,8 @@ from novelty_perception.srv import (
 )
 
 OnStage = Callable[[str, int, int], None]
+
+_REPEAT_SECONDS = 1.0
 
 
 class NoveltyClient:
@@ -63,6 +66,7 @@ class NoveltyClient:
         self._reject = self._service(Reject, 'reject')
         self._clear_memory = self._service(ClearMemory, 'clear_memory')
         self._actions: dict[str, ActionClient] = {}
+        self._discovered_by: tuple[set[bytes], int] | None = None  # the node's ids, and how many actions it knows of
 
     def close(self) -> None:
         """Release the client's connections, and its node if it made one. ROS stays up for other clients."""
@@ -148,6 +152,12 @@ class NoveltyClient:
         publishers = self._node.get_publishers_info_by_topic(f'{self._server}/where_is/_action/status')
         return {bytes(publisher.endpoint_gid) for publisher in publishers}
 
+    def _be_discovered(self) -> None:
+        if (state := (self._server_ids(), len(self._actions))) != self._discovered_by:
+            if not await_discovery(self._node, self._server, self._timeout):
+                raise NoveltyError(ErrorCode.BUSY, f'The node {self._server} did not reply in {self._timeout:g} s.')
+            self._discovered_by = state
+
     def _await(self, pending: Future, seconds: float = math.inf) -> Any:
         """Spin until the reply comes. Raises NOT_ACTIVE if the node ends first, and BUSY after `seconds`."""
         deadline, asked = time.monotonic() + seconds, self._server_ids()
@@ -165,6 +175,7 @@ class NoveltyClient:
     def _call(self, client: Any, request: Any) -> Any:
         if not client.wait_for_service(self._timeout):
             raise self._absent()
+        self._be_discovered()
         pending = client.call_async(request)
         try:
             return _checked(self._await(pending, self._timeout))
@@ -178,6 +189,7 @@ class NoveltyClient:
             self._resources.callback(self._actions[name].destroy)
         if not self._actions[name].wait_for_server(self._timeout):
             raise self._absent()
+        self._be_discovered()
 
         def on_feedback(message: Any) -> None:
             if on_stage:
@@ -190,6 +202,24 @@ class NoveltyClient:
             with suppress(Exception):  # after Ctrl-C, ROS may have been shut down by the same signal
                 rclpy.spin_until_future_complete(self._node, goal.cancel_goal_async(), timeout_sec=1)
             raise
+
+
+def await_discovery(node: Node, server: str, seconds: float) -> bool:
+    """Spin until the lifecycle node `server` knows of all the clients that `node` has made; False if it takes longer.
+
+    DDS drops the reply to a client that the server has not yet discovered. Endpoints are announced in order, so a
+    harmless request from a new client is repeated until it is answered.
+    """
+    client, deadline = node.create_client(GetState, f'{server}/get_state'), time.monotonic() + seconds
+    asked: list[Future] = []
+    try:
+        while not any(one.done() for one in asked) and time.monotonic() < deadline:
+            if client.wait_for_service(_REPEAT_SECONDS):
+                asked.append(client.call_async(GetState.Request()))
+                rclpy.spin_until_future_complete(node, asked[-1], timeout_sec=_REPEAT_SECONDS)
+    finally:
+        node.destroy_client(client)
+    return any(one.done() for one in asked)
 
 
 def _checked(reply: Any) -> Any:

@@ -29,7 +29,7 @@ def test_int8_is_faithful(siglip2, tower):
 
 
 def test_both_towers_agree_with_transformers(siglip2):
-    transformers = pytest.importorskip('transformers', reason='needs the extra `careful`')
+    transformers = pytest.importorskip('transformers', reason='needs requirements-benchmarks.txt')
     import cv2
     import torch
 

@@ -75,13 +75,6 @@ def test_sensitivity_acts_once_on_evidence_and_margin_alike(scripted):
     assert np.array_equal(recognizer.decide(before).verdict, [Verdict.KNOWN] * 5)
 
 
-def test_a_text_detector_adds_to_a_logit_and_takes_little_away(scripted):
-    recognizer, view = scripted.recognizer(), view_of(clear_case(scripted, 'animal', 'cat'))
-    alone, agreed, unheard_of = (recognizer.decide(recognizer.evidence([view], scores)) for scores in (
-        None, np.full((1, 4), 0.8, np.float32), np.zeros((1, 4), np.float32)))
-    assert agreed.logit > alone.logit > unheard_of.logit and unheard_of.verdict == Verdict.KNOWN
-
-
 def test_fusing_views_fuses_their_scores_for_every_category(scripted):
     views = [view_of(one) for one in (*scripted.world.photos('animal', 'cat', 2), *scripted.world.clutter(1))]
     each, fused = (scripted.recognizer().evidence(some).children.evidence for some in (views, [fuse(views, [1, 2, 1])]))

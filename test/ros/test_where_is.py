@@ -225,7 +225,7 @@ def test_cancelling_stops_a_download_or_a_search(tmp_path, mug_store, web_photos
 
 
 def test_a_careful_search_with_the_memory_otherwise_off(tmp_path, mug_store, props):
-    with RunningNode(tmp_path, mug_store | {'memory.look_rate': 0, 'second_opinion': False}) as node:
+    with RunningNode(tmp_path, mug_store | {'memory.look_rate': 0}) as node:
         camera = RgbdCamera(node, [Card(props['cat'], HERE)])
         camera.until(lambda: len(node.results) > 8)
         assert not node.client.where_is('cat', 0).instances

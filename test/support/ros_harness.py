@@ -18,7 +18,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from novelty_perception.boxes import iou
-from novelty_perception.ros.client import NoveltyClient
+from novelty_perception.ros.client import NoveltyClient, await_discovery
 from support.image_messages import raw_fields
 
 PATIENCE = 120  # seconds; generous, because only a failing test waits this long
@@ -138,6 +138,7 @@ class RunningNode:
         """Send a request, and return the future of its reply."""
         if name not in self._clients:
             self._clients[name] = self.probe.create_client(service_type, f'novelty/{name}')
+            self.wait_for(lambda: await_discovery(self.probe, 'novelty', 5))
         self.wait_for(self._clients[name].service_is_ready)
         return self._clients[name].call_async(service_type.Request(**fields))
 

@@ -23,8 +23,8 @@ from support import stage
 from support.embeddings import DIMS, World
 
 WEIGHTS = {'evidence': 4.0, 'lag': -2.0, 'objectness': 2.0, 'bias': 3.0}
-DECISION = DecisionModel('', {'photos': WEIGHTS, 'text detector': {'logit': 1.0, 'text': 1.0, 'bias': 2.0},
-                              'unknown': {'margin': 2.0, 'objectness': 3.0, 'bias': 2.0}}, allowance=0.3)
+DECISION = DecisionModel('', {'photos': WEIGHTS, 'unknown': {'margin': 2.0, 'objectness': 3.0, 'bias': 2.0}},
+                         allowance=0.3)
 PARENTS = {'mug': 'tableware', 'bowl': 'tableware', 'cat': 'animal', 'chair': None}
 WORD = np.eye(4, dtype=np.float32)[:1]
 

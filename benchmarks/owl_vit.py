@@ -1,4 +1,4 @@
-"""OWL-ViT B/32, the open-vocabulary detector of the optional extra `careful`. The only importer of torch."""
+"""OWL-ViT B/32, the open-vocabulary detector that the benchmarks compare with."""
 
 from collections.abc import Sequence
 from functools import lru_cache
