@@ -1,11 +1,9 @@
 """The benchmark data beside the checkout, its splits, and a cache for slow intermediate results."""
 
 import hashlib
-import json
 import os
 import pickle
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +12,14 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
+from novelty_perception.datasets import LabelledImage
+from novelty_perception.datasets.coco import read_coco
+from novelty_perception.evaluation.metrics import Hits, Scores
+
 T = TypeVar('T')
+Frame = LabelledImage
+
+SMALLEST_AREA = 32 * 32  # pixels, below which the benchmarks ignore an object
 
 DATA = Path(os.environ.get('NOVELTY_DATA', Path(__file__).resolve().parents[2] / 'shared' / 'data'))
 CACHE = Path(os.environ.get('XDG_CACHE_HOME', Path.home() / '.cache')) / 'novelty_perception' / 'benchmarks'
@@ -52,20 +57,13 @@ def cached(name: str, compute: Callable[[], T]) -> T:
         return pickle.load(file)  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """One image with its true boxes."""
+def scored(hits: Hits, images: Sequence[Frame], names: Iterable[str]) -> Scores:
+    return Scores(hits, images, names, SMALLEST_AREA)
 
-    id: int
-    path: Path
-    boxes: NDArray[np.float32]  # (n, 4) pixels x0, y0, x1, y1
-    names: NDArray[np.str_]  # (n,)
-    areas: NDArray[np.float32]  # (n,) of the object's mask, in pixels
-    crowd: NDArray[np.bool_]  # (n,)
 
-    @property
-    def fold(self) -> int:
-        return self.id % 2
+def fold_of(frame: Frame) -> int:
+    """By COCO's image id, which ends the file's name."""
+    return int(frame.path.stem[-1]) % 2
 
 
 def frames() -> tuple[Frame, ...]:
@@ -76,16 +74,4 @@ def frames() -> tuple[Frame, ...]:
 @cache
 def labelled(annotations: str, images: str) -> tuple[Frame, ...]:
     """The frames of a COCO file of the data."""
-    coco = json.loads((DATA / annotations).read_text())
-    names = {category['id']: category['name'] for category in coco['categories']}
-    result = []
-    for image in coco['images']:
-        objects = [entry for entry in coco['annotations'] if entry['image_id'] == image['id']]
-        boxes = np.array([entry['bbox'] for entry in objects], np.float32).reshape(-1, 4)
-        boxes[:, 2:] += boxes[:, :2]
-        result.append(Frame(
-            image['id'], DATA / images / image['file_name'], boxes,
-            np.array([names[entry['category_id']] for entry in objects], str),
-            np.array([entry['area'] for entry in objects], np.float32),
-            np.array([entry['iscrowd'] for entry in objects], bool)))
-    return tuple(result)
+    return tuple(read_coco([DATA / annotations], (DATA / images).parent).images)

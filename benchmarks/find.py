@@ -11,9 +11,8 @@ from functools import cache
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks.data import CACHE, frames, splits
+from benchmarks.data import CACHE, SMALLEST_AREA, fold_of, frames, scored, splits
 from benchmarks.error_analysis import print_errors
-from benchmarks.find_metrics import SMALLEST_AREA, Hits, Scores, hits_of
 from benchmarks.frame_memo import FrameMemo, TowersMemo
 from benchmarks.held_out import LEFT_OUT_KINDS, head_file
 from benchmarks.memo import empty_store
@@ -24,6 +23,7 @@ from benchmarks.teaching import image, taught
 from novelty_perception.api import Perception
 from novelty_perception.boxes import iou, pixel_scale
 from novelty_perception.detection.detector import PRESET_PATCHES
+from novelty_perception.evaluation.metrics import Hits, hits_of
 from novelty_perception.models.box_head import SHIPPED
 from novelty_perception.progress import Progress
 from tools import fit_decision
@@ -59,18 +59,18 @@ def results() -> dict[str, Hits]:
         samples = fit_decision.in_frames(teacher)
         for fold in (0, 1):
             decision = fit_decision.fit(teacher.recognizer(),
-                                        *([one for one in each if one.frame.fold != fold] for each in samples))
+                                        *([one for one in each if fold_of(one.frame) != fold] for each in samples))
             for mode, (effort, settings) in modes.items():
                 perception = Perception(teacher.settings.updated(settings), backend=backend(), decision=decision,
                                         towers=TowersMemo())
-                for frame in tqdm([one for one in frames() if one.fold == fold], mode, mininterval=10, leave=False):
+                for frame in tqdm([one for one in frames() if fold_of(one) == fold], mode, mininterval=10, leave=False):
                     hits = hits_of(perception.detect(image(frame), candidates=True, effort=effort))
-                    found[mode][frame.id] = [replace(hit, name=true_names.get(hit.name, hit.name)) for hit in hits]
+                    found[mode][frame.path] = [replace(hit, name=true_names.get(hit.name, hit.name)) for hit in hits]
     return found | {PEER: peer_results(frames(), names(), false_found=0.005)}
 
 
 def accuracy() -> None:
-    scores = {mode: Scores(hits, frames(), names()) for mode, hits in results().items()}
+    scores = {mode: scored(hits, frames(), names()) for mode, hits in results().items()}
     summaries = {mode: one.summary() for mode, one in scores.items()}
     RESULTS.write_text(json.dumps(summaries))
     rows = []
@@ -93,7 +93,7 @@ def sizes() -> None:
         sides, found = np.array([
             (np.sqrt(np.prod(box[2:] - box[:2])),
              any(hit.known and hit.name == name and iou(box[None], np.array([hit.box]))[0, 0] >= 0.5
-                 for hit in hits[frame.id]))
+                 for hit in hits[frame.path]))
             for frame in frames() for box, name, crowd in zip(frame.boxes, frame.names, frame.crowd, strict=True)
             if not crowd and name in names()]).T
         bins = [found[(low <= sides) & (sides < high)] for low, high in zip(edges, edges[1:], strict=False)]
@@ -106,7 +106,7 @@ def errors() -> None:
     with taught(backend=backend(), threads=1) as perception:
         for mode in ('balanced', 'tiles'):
             effort = MODES[mode][0]
-            boxes = {frame.id: perception.detector(effort).candidates(image(frame), effort, Progress()).boxes
+            boxes = {frame.path: perception.detector(effort).candidates(image(frame), effort, Progress()).boxes
                      for frame in frames()}
             print_errors(f'find, {mode}', frames(), names(), boxes, results()[mode])
 

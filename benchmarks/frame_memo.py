@@ -27,8 +27,8 @@ class FrameMemo:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._backend, name)
 
-    def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> '_Remembered':
-        return _Remembered(f'{self._folder}/{image_digest(image, patches)}',
+    def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> 'Remembered':
+        return Remembered(f'{self._folder}/{image_digest(image, patches)}',
                            lambda: self._backend.describe(image, patches, threads))
 
 
@@ -46,7 +46,7 @@ class TowersMemo:
         return np.vstack([cached(f'siglip2/{image_digest(one, 0)}', partial(read, [one])) for one in pictures])
 
 
-class _Remembered:
+class Remembered:
     def __init__(self, key: str, read: Callable[[], Any]) -> None:
         self._key, self._read = key, read
 

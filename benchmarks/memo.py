@@ -10,12 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.data import cached, image_digest
+from benchmarks.frame_memo import Remembered
 from novelty_perception.api import Perception
 from novelty_perception.boxes import WHOLE_IMAGE, Boxes
-from novelty_perception.models.contracts import Backend, Regions
+from novelty_perception.models.box_head import SHIPPED
+from novelty_perception.models.contracts import PHOTO_PATCHES, Backend, Regions, asset_digest
 from novelty_perception.models.loading import load_backend
 from novelty_perception.progress import Progress
 from novelty_perception.settings import Settings
+
+_HEAD = asset_digest(SHIPPED)
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class WholeImage:
 
     descriptors: NDArray[np.float32]
     whole: Regions
+    centres = np.zeros((0, 2), np.float32)  # only an instance's colours would need them
 
     def regions(self, boxes: Boxes) -> Regions:
         assert boxes is WHOLE_IMAGE
@@ -31,7 +36,7 @@ class WholeImage:
 
 
 class MemoBackend:
-    """Keeps whole-image features on disk, under the model id and a digest of the pixels."""
+    """Keeps features on disk, under the model id and a digest of the pixels."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -39,13 +44,16 @@ class MemoBackend:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._backend, name)
 
-    def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> WholeImage:
+    def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> WholeImage | Remembered:
         def read() -> tuple[NDArray[np.floating], ...]:
             features = self._backend.describe(image, patches, threads)
             whole = features.regions(WHOLE_IMAGE)
             return features.descriptors.astype(np.float16), whole.embeddings, whole.weights
 
-        descriptors, *whole = cached(f'{self._backend.model_id}-photos/{image_digest(image, patches)}', read)
+        key = f'{self._backend.model_id}-photos/{image_digest(image, patches)}'
+        if patches != PHOTO_PATCHES:  # a lesson seeks its object
+            return Remembered(f'{key}-{_HEAD}', lambda: self._backend.describe(image, patches, threads))
+        descriptors, *whole = cached(key, read)
         return WholeImage(descriptors.astype(np.float32), Regions(*whole))
 
 

@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from benchmarks.data import CACHE, Frame, cached, digest
-from benchmarks.find_metrics import Hit, Hits, Scores
+from benchmarks.data import CACHE, Frame, cached, digest, scored
 from benchmarks.owl_vit import REVISION, OwlVit
 from benchmarks.teaching import image
 from novelty_perception.boxes import Boxes, pixel_scale, suppress
+from novelty_perception.evaluation.metrics import Hit, Hits
 from novelty_perception.models.runtime import CPU, OnnxModel
 
 PEER = 'OWL-ViT B/32'
@@ -42,9 +42,9 @@ def peer_hits(boxes: Boxes, scores: NDArray[np.float32], names: Sequence[str],
 def peer_results(frames: Sequence[Frame], names: Sequence[str], false_found: float) -> Hits:
     """Its threshold is the best case: the one that gives this false found on these very frames."""
     asked = sorted(names)
-    hits = {frame.id: peer_hits(*remembered_peer(image(frame), asked, 1), asked, image(frame))
+    hits = {frame.path: peer_hits(*remembered_peer(image(frame), asked, 1), asked, image(frame))
             for frame in tqdm(frames, PEER, mininterval=10, leave=False)}
-    threshold = Scores(hits, frames, names).threshold_for(false_found)
+    threshold = scored(hits, frames, names).threshold_for(false_found)
     return {id_: [replace(hit, known=hit.score > threshold) for hit in own] for id_, own in hits.items()}
 
 

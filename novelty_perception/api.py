@@ -9,12 +9,14 @@ from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
 from novelty_perception.boxes import Boxes
 from novelty_perception.catalog import Catalog, Knowledge
 from novelty_perception.category import Category
-from novelty_perception.detection import crops
+from novelty_perception.detection import crops, suppression
 from novelty_perception.detection.detector import PRESET_PATCHES, Detector, Effort, checked_proposals
+from novelty_perception.detection.masks import with_masks
 from novelty_perception.detection.reader import Reader
 from novelty_perception.detection.vote_map import painted
 from novelty_perception.errors import ErrorCode, NoveltyError
@@ -24,12 +26,13 @@ from novelty_perception.learning.taxonomy_file import default_parents
 from novelty_perception.learning.validation import check_category, malformed
 from novelty_perception.media.pixels import checked_image
 from novelty_perception.models.contracts import PHOTO_PATCHES, STARTER_SET, Backend, ImageTextModel, Towers
-from novelty_perception.models.loading import load_backend
+from novelty_perception.models.loading import load_backend, load_segmenter
 from novelty_perception.models.second_look_loader import SecondLookLoader
-from novelty_perception.names import clean_name, name_key
+from novelty_perception.names import clean_name
 from novelty_perception.progress import Progress
 from novelty_perception.recognition.decision import DecisionModel
 from novelty_perception.recognition.language import Language, Name
+from novelty_perception.recognition.lineage import check_parent, is_under
 from novelty_perception.recognition.questions import Interpreter, Question
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.recognition.taxonomy import propose_parents
@@ -85,25 +88,28 @@ class Perception:
     def learn(self, name: str, images: Sequence[ImageSource] = (), *, parent: str | None = None,
               aliases: Sequence[str] = (), query: str | None = None, mode: Mode = 'new', meaning: int | None = None,
               one_thing: bool = False, force: bool = False, progress: Progress | None = None,
+              instance: bool = False, boxes: Sequence[Box | None] = (), counter_examples: Sequence[ImageSource] = (),
               share_threads: bool = False) -> Lesson:
-        """Learn from files, folders and arrays, or from the web if there are none. No other category changes.
+        """Learn from files, folders, videos and arrays, or from the web if there are none. No other category changes.
+
+        `instance` teaches this very object. `boxes` are its pixels in the first few images, and it is sought in the
+        rest. `counter_examples` do not show it.
 
         Where the images show several things, `meaning` picks one, from 1; with no images it chooses again among
         those stored. `one_thing` vouches for every image, so none is dropped as false. `force` learns from images
         that would be refused as blank or as unlike the category. With `share_threads` all work runs on the caller's
         thread, and frames use one thread fewer.
         """
-        if isinstance(images, str | Path) or (isinstance(images, np.ndarray) and images.ndim < 4):
-            images = [images]
         aliases = [aliases] if isinstance(aliases, str) else aliases
-        job = LearnJob(Request(name, images, parent, aliases, query, mode, meaning, one_thing, force), self.store,
-                       self.settings, progress or Progress())
+        job = LearnJob(Request(name, _several(images), parent, aliases, query, mode, meaning, one_thing, force, instance,
+                               boxes, _several(counter_examples)), self.store, self.settings, progress or Progress())
         with self._budget.borrowed() if share_threads else nullcontext():
             threads = 1 if share_threads else self._threads()
             lesson = job.finish(self.backend(), self._knowledge(threads), lambda: self._towers(threads), threads)
             if share_threads:  # or else the next frame would wait for the SVMs
                 self._knowledge(threads)
-        return lesson
+        twins = self._knowledge().recognizer.twins(lesson.category.name) if lesson.category.instance else ()
+        return replace(lesson, notes=(*lesson.notes, _twins_sentence(lesson.category.name, twins))) if twins else lesson
 
     @serial_libraries()
     def classify(self, image: Image) -> Classification:
@@ -115,8 +121,11 @@ class Perception:
     def identify(self, name: str, image: Image) -> Identification:
         """"Is this A?", by A's own codebook and words, so it does not depend on what else is known."""
         image, category = checked_image(image), self.store.get(name)
-        photo, knowledge = self._looked_at(image), self._knowledge()
-        score = knowledge.recognizer.identity_score(knowledge.member(category.name), photo)
+        views, knowledge = [self._looked_at(image)], self._knowledge()
+        if any(example.box for example in category.examples):  # it was taught as one thing in a scene
+            found = self.detector().candidates(image, 'glance', Progress())
+            views += [view for view in found.views if view.objectness >= suppression.CONFIG.unfamiliar]
+        score = max(knowledge.recognizer.identity_score(knowledge.member(category.name), view) for view in views)
         return Identification(category.name, score >= 0.5, score)
 
     @serial_libraries()
@@ -129,7 +138,7 @@ class Perception:
 
     @serial_libraries()
     def detect(self, image: Image, *, proposals: Sequence[Box] | None = None, candidates: bool = False,
-               effort: Effort = 'glance', turns: int = 0, number: int | None = None,
+               effort: Effort = 'glance', turns: int = 0, number: int | None = None, masks: bool = False,
                progress: Progress | None = None) -> list[Detection]:
         """The objects in a frame, best first; or with `proposals`, a verdict for each of those boxes, in order.
 
@@ -137,23 +146,31 @@ class Perception:
         looks closer where small things may be, and 'careful' spends a second or so on the best answer. `turns` is how
         many quarter turns anticlockwise make the frame upright, unless the setting `camera_rotation` says. With its
         `number` in a camera's frames, a glance takes one of the closer looks of 'tiles', so that they are spread out.
+        `masks` gives each object its `mask`, and adds the things that only a mask brings out, as Background.
         """
         detector = replace(self.detector(effort), number=number)
-        return self._detect(image, detector, effort, turns, progress, proposals, candidates)
+        return self._detect(image, detector, effort, turns, progress, proposals, candidates, masks)
 
     @serial_libraries()
-    def where(self, phrase: str, image: Image, *, effort: Effort = 'tiles', turns: int = 0,
+    def where(self, phrase: str, image: Image, *, effort: Effort = 'tiles', turns: int = 0, masks: bool = False,
               progress: Progress | None = None) -> list[Detection]:
         """The Known objects that answer a phrase, best first."""
         question = self.answerable(phrase)
-        return [found for found in self._detect(image, self.detector(effort, question), effort, turns, progress)
-                if found.verdict == Verdict.KNOWN and found.category in question.wanted
-                and found.view and question.fits(found.view)]
+        answers = [found for found in self._detect(image, self.detector(effort, question), effort, turns, progress)
+                   if found.verdict == Verdict.KNOWN and found.category in question.wanted
+                   and found.view and question.fits(found.view)]
+        return self._with_masks(image, answers) if masks else answers
 
     @serial_libraries()
     def question(self, phrase: str) -> Question:
         """How a phrase is understood: a category, a parent, any other noun, or a description of one of these."""
-        return self._interpreter().understand(phrase)
+        question = self._interpreter().understand(phrase)
+        category = self.store.find(question.subject)
+        if not (category and category.instance):
+            return question
+        twins = self.recognizer(wait=False).twins(category.name)
+        note = f'{question.note} {_twins_sentence(category.name, twins) if twins else ""}'.strip()
+        return replace(question, categories=(category.name, *twins), note=note, is_particular=True)
 
     @serial_libraries()
     def answerable(self, phrase: str) -> Question:
@@ -166,7 +183,7 @@ class Perception:
     @serial_libraries()
     def read_crop(self, image: Image, box: Boxes, seen: View | None = None, turns: int = 0) -> crops.Crop:
         """A closer look at a box (4,) of pixels, fused with the view that `detect` gave of it, if any."""
-        turns = self._turns(turns)
+        turns = self.turns(turns)
         upright = _turned(image, turns)
         crop = crops.read_crop(self._reader(), upright, turned_boxes(box[None], image.shape, turns)[0], seen,
                                PRESET_PATCHES[self.settings.preset])
@@ -179,7 +196,12 @@ class Perception:
 
     def upright(self, frame: Image, turns: int = 0) -> Image:
         """A camera's frame as the models should see it. `turns` is as in `detect`."""
-        return _turned(checked_image(frame), self._turns(turns))
+        return _turned(checked_image(frame), self.turns(turns))
+
+    def turns(self, by_pose: int) -> int:
+        """The quarter turns that make a frame upright: by the setting `camera_rotation`, or else `by_pose`."""
+        degrees = self.settings.camera_rotation
+        return by_pose if degrees == 'auto' else -int(degrees) // 90
 
     def detector(self, effort: Effort = 'glance', question: Question | None = None) -> Detector:
         """The detector for the store and the settings of this moment. A `question` gets its closer looks."""
@@ -215,8 +237,8 @@ class Perception:
         return self._knowledge(wait=False)
 
     def knows(self, name: str) -> bool:
-        """Whether this is a category, an alias or a parent."""
-        return bool(self._named(name))
+        """Whether this is a category or an alias, or the parent of more than instances."""
+        return bool(self.store.find(name)) or not all(category.instance for category in self._under(name))
 
     def categories(self) -> tuple[Category, ...]:
         return self.store.snapshot().categories
@@ -233,11 +255,16 @@ class Perception:
     def move(self, name: str, parent: str | None) -> Category:
         """Give a category another parent, or none. `undo` takes it back."""
         old = self.store.get(name)
-        own = parent is None or name_key(parent) == name_key(old.name)
-        moved = replace(old, parent=None if own else clean_name(parent or ''))
-        if moved.parent != old.parent:
-            self.store.write(moved, self.store.pictures(old.name), replacing=old)
-        return moved
+        parent = check_parent(old.name, None if parent is None else clean_name(parent), self.store.snapshot().by_key)
+        return self._changed(old, replace(old, parent=parent)) if parent != old.parent else old
+
+    def set_threshold(self, name: str, score: float) -> Category:
+        """What has this `score` today will just be Known, and so have 0.5. `undo` takes it back."""
+        old = self.store.get(name)
+        if not 0 < score < 1:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'A threshold lies between 0 and 1, and {score} does not.')
+        threshold = round(float(np.clip(expit(logit(old.threshold) + logit(score)), 1e-4, 1 - 1e-4)), 4)
+        return self._changed(old, replace(old, threshold=threshold)) if threshold != old.threshold else old
 
     @serial_libraries()
     def propose_taxonomy(self, groups: int | None = None) -> dict[str, str | None]:
@@ -259,26 +286,42 @@ class Perception:
         return self.store.import_file(STARTER_SET, skip_existing=True)
 
     def _detect(self, image: Image, detector: Detector, effort: Effort, turns: int, progress: Progress | None,
-                proposals: Sequence[Box] | None = None, candidates: bool = False) -> list[Detection]:
-        image, turns = checked_image(image), self._turns(turns)
-        upright = _turned(image, turns)
+                proposals: Sequence[Box] | None = None, candidates: bool = False,
+                masks: bool = False) -> list[Detection]:
+        image, turns = checked_image(image), self.turns(turns)
+        upright, others = _turned(image, turns), None
         if proposals is None:
-            found = detector.detect(upright, effort, progress or Progress(), candidates=candidates)
+            examined = detector.candidates(upright, effort, progress or Progress())
+            found = suppression.select(examined, detector.recognizer, candidates=candidates)
+            others = turned_boxes(examined.boxes, upright.shape, -turns), examined.objectness
         else:
             boxes = turned_boxes(checked_proposals(proposals), image.shape, turns)
             found = detector.classify_boxes(upright, boxes) if len(boxes) else []
         boxes = turned_boxes(np.array([one.box for one in found], np.float32).reshape(-1, 4), upright.shape, -turns)
-        return [replace(one, box=tuple(box)) for one, box in zip(found, boxes.tolist(), strict=True)]
+        found = [replace(one, box=tuple(box)) for one, box in zip(found, boxes.tolist(), strict=True)]
+        if not masks:
+            return found
+        listed = [one for one in found if one.category and one.verdict != Verdict.KNOWN]  # candidates get none
+        return self._with_masks(image, found[:len(found) - len(listed)], others) + listed
 
-    def _named(self, name: str) -> list[str]:
-        """The stored name of this category or alias, and those of this parent's children."""
-        key, itself = name_key(name), self.store.find(name)
-        return [category.name for category in self.categories()
-                if category is itself or (category.parent and name_key(category.parent) == key)]
+    def _with_masks(self, image: Image, found: Sequence[Detection],
+                    candidates: tuple[Boxes, NDArray[np.float32]] | None = None) -> list[Detection]:
+        segmenter = load_segmenter(self.settings, self.progress)
+        with self._inference:
+            return with_masks(lambda window: segmenter(window, self._threads()), image, found, candidates)
+
+    def _changed(self, old: Category, new: Category) -> Category:
+        self.store.write(new, self.store.pictures(old.name), replacing=old)
+        return new
+
+    def _under(self, name: str) -> list[Category]:
+        """The category of this name or alias, and all that are kinds of it or of this parent."""
+        snapshot = self.store.snapshot()
+        return [category for category in snapshot.categories if is_under(category, name, snapshot.by_key)]
 
     def _interpreter(self) -> Interpreter:
         language = self._parts()[1].language
-        return Interpreter(self._named, lambda: dict.fromkeys(
+        return Interpreter(lambda name: [category.name for category in self._under(name)], self.knows, lambda: dict.fromkeys(
             name for one in self.categories() for name in (one.name, *one.aliases, one.parent) if name),
             language.vocabulary if language else None, self._towers)
 
@@ -292,10 +335,6 @@ class Perception:
 
     def _threads(self) -> int:
         return self._budget.left_of(self.settings.threads)
-
-    def _turns(self, by_pose: int) -> int:
-        degrees = self.settings.camera_rotation
-        return by_pose if degrees == 'auto' else -int(degrees) // 90
 
     def _reader(self) -> Reader:
         return Reader(self.backend(), self._threads(), self._inference)
@@ -325,6 +364,15 @@ class Perception:
                 language = None if self.settings.language == 'off' else Language.load(backend.model_id)
                 self._loaded = backend, Catalog(self.store, backend, decision, language, self.progress)
             return self._loaded
+
+
+def _several(images: Sequence[ImageSource] | ImageSource) -> Sequence[ImageSource]:
+    is_one = isinstance(images, str | Path) or (isinstance(images, np.ndarray) and images.ndim < 4)
+    return [images] if is_one else images  # type: ignore[list-item, return-value]
+
+
+def _twins_sentence(name: str, twins: Sequence[str]) -> str:
+    return f'{name!r} cannot be told from {" or ".join(map(repr, twins))}, so each is an answer for the other.'
 
 
 def _turned(image: Image, turns: int) -> Image:

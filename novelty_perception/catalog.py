@@ -12,12 +12,14 @@ from novelty_perception.learning.validation import skipped_sentence
 from novelty_perception.models.contracts import Backend, ImageTextModel
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
+from novelty_perception.recognition.appearance import Appearance
 from novelty_perception.recognition.category_model import CategoryModel
 from novelty_perception.recognition.decision import DecisionModel
 from novelty_perception.recognition.language import Language, Name
+from novelty_perception.recognition.lineage import ancestors
 from novelty_perception.recognition.meaning_cache import MeaningCache
 from novelty_perception.recognition.recognizer import Member, Recognizer
-from novelty_perception.recognition.schemes import Child, Scheme
+from novelty_perception.recognition.schemes import Child, Scheme, Trained, train_instance
 from novelty_perception.recognition.svm_cache import SvmCache
 from novelty_perception.recognition.word_scores import WordScorer
 from novelty_perception.settings import Settings
@@ -56,6 +58,7 @@ class Catalog:
         self._looks, self._meanings = ExampleLooks(store), MeaningCache(store.folder, language) if language else None
         self._read: set[Category] = set()  # those whose examples have had their second looks
         self._knowledge: Knowledge | None = None
+        self._trained: dict[bytes, Trained] | None = None  # the SVMs of the last fit
 
     def current(self, settings: Settings, names: Sequence[Name], threads: int, *, wait: bool = True) -> Knowledge:
         """Without `wait`, the previous state serves while another thread refits, so that frames keep coming."""
@@ -98,34 +101,48 @@ class Catalog:
             assert self._knowledge
             known = replace(self._knowledge, members=self._knowledge.members | read)
             self._knowledge = self._fit(known.snapshot, known.settings, known.names, threads, known)
-            self._looks.save(member.child.embeddings for member in self._knowledge.recognizer.members)
+            self._looks.save(one.child.embeddings for one in known.members.values() if isinstance(one, Member))
 
     def _fit(self, snapshot: Snapshot, settings: Settings, names: Sequence[Name], threads: int,
              before: Knowledge | None) -> Knowledge:
         earlier = before.members if before else {}
         members = {category: earlier.get(category) or self._member(category, threads)
                    for category in snapshot.categories}
-        usable = tuple(member for member in members.values() if isinstance(member, Member))
-        scheme = self._scheme(usable, settings, before.recognizer.scheme if before else None) if usable else None
+        usable = {category: _in_its_family(member, category, snapshot)
+                  for category, member in members.items() if isinstance(member, Member)}
+        kinds = tuple(member for member in usable.values() if member.views is None)
+        reusable = self._cache.load() if self._trained is None else self._trained
+        scheme = self._scheme(settings).fit([member.child for member in kinds], reusable) if kinds else None
+        self._trained = dict(scheme.trained_) if scheme else {}
+        instances = {category: self._with_appearance(member, kinds, reusable)
+                     for category, member in usable.items() if member.views}
+        if self._trained and self._trained.keys() != reusable.keys():
+            self._cache.save(self._trained)
         words = None
         if self.language and self._meanings:
             self._meanings.save()
-            meanings = [(member.child.parent, member.meaning) for member in usable if member.meaning]
+            meanings = [(member.child.parent, member.meaning) for member in kinds if member.meaning]
             families = [self.language.family(parent, [meaning for own, meaning in meanings if own == parent])
                         for parent in (scheme.parents_ if scheme else ())]
             words = WordScorer(self.language, [meaning for _, meaning in meanings], families, names)
-        recognizer = Recognizer(usable, scheme, self._decision, words, tuple(names))
-        return Knowledge(snapshot, settings, members, names, recognizer)
+        recognizer = Recognizer(kinds, scheme, self._decision, words, tuple(names), tuple(instances.values()),
+                                self._backend.background.context_dims)
+        return Knowledge(snapshot, settings, members | usable | instances, names, recognizer)
 
-    def _scheme(self, usable: Sequence[Member], settings: Settings, before: Scheme | None) -> Scheme:
-        scheme = Scheme(settings.scheme, self._backend.background, self._backend.kinship,
-                        sensitivity=settings.sensitivity, calibrated=settings.thresholds == 'calibrated',
-                        reject_background=settings.reject_background)
-        reusable = before.trained_ if before else self._cache.load()
-        scheme.fit([member.child for member in usable], reusable)
-        if scheme.trained_.keys() != reusable.keys():
-            self._cache.save(scheme.trained_)
-        return scheme
+    def _scheme(self, settings: Settings) -> Scheme:
+        return Scheme(settings.scheme, self._backend.background, self._backend.kinship,
+                      sensitivity=settings.sensitivity, calibrated=settings.thresholds == 'calibrated',
+                      reject_background=settings.reject_background)
+
+    def _with_appearance(self, instance: Member, kinds: Sequence[Member], reusable: dict[bytes, Trained]) -> Member:
+        """Its SVM meets what else was in its photos, and the other members of its category."""
+        assert instance.views and self._trained is not None
+        negatives = [kind.child.embeddings for kind in kinds if kind.child.lineage[:1] == instance.child.lineage[1:2]]
+        negatives += [instance.counters.embeddings] if instance.counters else []
+        key, svm = train_instance(instance.views.embeddings, negatives, self._backend.background, reusable)
+        self._trained[key], examples = svm, instance.child.embeddings
+        return replace(instance, appearance=Appearance(instance.views, instance.counters, svm.direction, len(examples),
+                                                       self._looks.of(examples)))
 
     def _member(self, category: Category, threads: int) -> Member | str:
         try:
@@ -136,15 +153,25 @@ class Catalog:
             if error.code == ErrorCode.CANCELLED:
                 raise
             return skipped_sentence(category, error)
-        parent = category.parent or category.name
         unlike = sum(example.dropped == DropReason.OUTLIER for example in category.examples)
-        child = Child(name_key(parent), model.embeddings, unlike / (unlike + len(model.embeddings)),
-                      category.parent is not None)
-        return self._with_meaning(category, Member(category.name, parent, model.codebook, child))
+        child = Child('', model.embeddings, unlike / (unlike + len(model.embeddings)))
+        return self._with_meaning(category, Member(category.name, category.parent or category.name, model.codebook, child,
+                                                   None, model.views, model.counters, category.threshold))
 
     def _with_meaning(self, category: Category, member: Member) -> Member:
-        if not self._meanings:
+        if not self._meanings or member.views:
             return member
         embeddings = member.child.embeddings
         return replace(member, meaning=self._meanings.meaning((category.name, *category.aliases), embeddings,
                                                               self._looks.of(embeddings)))
+
+
+def _in_its_family(member: Member, category: Category, snapshot: Snapshot) -> Member:
+    """A kind of another category competes among that one's siblings, under the parent at the top."""
+    chain = [category, *ancestors(category, snapshot.by_key)]
+    family = chain[-1].parent or chain[-1].name
+    place = name_key(family), chain[-1].parent is not None, tuple(name_key(one.name) for one in chain)
+    if place == (member.child.parent, member.child.has_parent, member.child.lineage) and family == member.family:
+        return member
+    return replace(member, family=family,
+                   child=replace(member.child, parent=place[0], has_parent=place[1], lineage=place[2]))

@@ -17,12 +17,15 @@ class DropReason(StrEnum):
     BLANK = 'blank'
     OUTLIER = 'unlike the others'
     OTHER_MEANING = 'meaning'  # stored with a space and the meaning's number after it
+    COUNTER = 'a counter-example'
+    NOT_SHOWN = 'not found in it'
 
 
 _EXPLANATIONS: dict[str, str] = {
     DropReason.REPEAT: 'a repeat',
     DropReason.BLANK: 'shows no object',
     DropReason.OUTLIER: 'unlike the others',
+    DropReason.NOT_SHOWN: 'the object was not found in it',
 }
 
 
@@ -47,6 +50,7 @@ class Example:
     origin: Origin
     credit: Credit | None = None
     dropped: str | None = None  # a DropReason as it is stored; None if it was learned from
+    box: tuple[float, ...] | None = None  # x0, y0, x1, y1 of the object, as fractions of the picture; None for all
 
     @property
     def explanation(self) -> str:
@@ -64,6 +68,8 @@ class Category:
     examples: tuple[Example, ...]  # empty in the starter set
     model_id: str  # the feature and background models that `arrays` belong to
     arrays: Mapping[str, NDArray[Any]]  # codebook, radii and embeddings, as numeric arrays
+    instance: bool = False  # one particular object, and not a kind of thing
+    threshold: float = 0.5  # the score, on the shipped scale, from which it is Known
 
     @property
     def kept(self) -> int:
@@ -72,4 +78,4 @@ class Category:
 
     @property
     def dropped(self) -> int:
-        return len(self.examples) - self.kept
+        return sum(example.dropped not in (None, DropReason.COUNTER) for example in self.examples)

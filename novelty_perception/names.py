@@ -64,6 +64,13 @@ def clean_name(text: str) -> str:
     return name
 
 
+def is_name(text: str) -> bool:
+    try:
+        return bool(clean_name(text))
+    except NoveltyError:
+        return False
+
+
 @lru_cache(maxsize=4096)
 def name_key(text: str) -> str:
     """What `Coffee Mug`, `coffee_mug` and `coffee mugs` share. Safe as a file name. Raises INVALID_NAME.
@@ -81,6 +88,12 @@ def format_1_key(text: str) -> str:
     """The key that releases up to 0.2 stored: the words alone. Names with one `name_key` share this key too."""
     *others, last = _words(clean_name(text))
     return '_'.join([*others, _singular(last)])
+
+
+def endings(name: str) -> list[str]:
+    """What is left of a name without its first words, longest first: "my coffee mug" gives "coffee mug" and "mug"."""
+    words = name.replace('_', ' ').split()
+    return [' '.join(words[start:]) for start in range(1, len(words)) if words[start][0].isalpha()]
 
 
 def _signs(name: str) -> list[str]:

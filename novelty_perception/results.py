@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
 from novelty_perception.category import Category
 from novelty_perception.views import View
 
@@ -40,6 +44,33 @@ class Identification:
     score: float  # accepted from 0.5 up
 
 
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """An object's pixels."""
+
+    x: int  # of the first column of `pixels`, in the frame
+    y: int
+    pixels: NDArray[np.bool_]  # (height, width), cut tight
+
+    @property
+    def box(self) -> Box:
+        return float(self.x), float(self.y), float(self.x + self.pixels.shape[1]), float(self.y + self.pixels.shape[0])
+
+    def in_frame(self, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+        """(height, width), for a frame of this shape."""
+        whole = np.zeros(shape[:2], bool)
+        whole[self.y:self.y + self.pixels.shape[0], self.x:self.x + self.pixels.shape[1]] = self.pixels
+        return whole
+
+    def polygons(self) -> list[list[float]]:
+        """As COCO has them: x0, y0, x1, y1 and so on around each piece. They cannot show holes."""
+        # Doubled, so that an outline runs along the pixels' outer edges and not through their middles.
+        doubled = np.pad(self.pixels.repeat(2, axis=0).repeat(2, axis=1), 1).astype(np.uint8)
+        outlines = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        corners = (cv2.approxPolyDP(outline, 1.5, closed=True)[:, 0] // 2 + (self.x, self.y) for outline in outlines)
+        return [own.ravel().astype(float).tolist() for own in corners if len(own) >= 3]
+
+
 @dataclass(frozen=True)
 class Detection:
     """One object in a frame: what the detector gives, the tracker follows and the memory takes in.
@@ -58,6 +89,7 @@ class Detection:
     view: View | None = field(default=None, repr=False, compare=False)  # what the verdict was decided from
     matched_by: MatchedBy | None = None  # set with `category`
     guess: str | None = None  # if it is not Known: the vocabulary's word for it, if one stands out
+    mask: Mask | None = field(default=None, repr=False, compare=False)  # if masks were asked for
 
 
 def best_first(detections: Iterable[Detection]) -> list[Detection]:

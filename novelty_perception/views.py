@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from novelty_perception.vectors import Vectors, unit
 
 PHOTO = 1.0  # the framing of a whole photo of one thing
+COLOUR_BINS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class View:
     framing: float  # the cosine with its whole frame's embedding: low in clutter, and PHOTO only for a whole photo
     pixels: float  # the geometric mean of the box's sides
     second_look: Vectors | None = None  # (768,): SigLIP 2's embedding of its picture, if it has been read
+    colours: Vectors | None = None  # (COLOUR_BINS,): a root histogram at unit length; None from a grey camera
 
     @cached_property
     def direction(self) -> Vectors:
@@ -71,11 +73,16 @@ def fuse(views: Sequence[View], weights: ArrayLike) -> View:
     shares /= shares.sum()
     counts = np.array([len(view.descriptors) for view in views])
     rows = draw(np.repeat(shares / counts.clip(1), counts), counts.max())
-    looks = [share * one.second_look for share, one in zip(shares, views, strict=True) if one.second_look is not None]
     return View(shares @ np.array([view.embedding for view in views]),
                 np.concatenate([view.descriptors for view in views])[rows], float(given @ objectness / given.sum()),
                 float(np.clip(shares @ framing, framing.min(), framing.max())), float(shares @ pixels),
-                unit(np.sum(looks, axis=0)) if looks else None)
+                _mean_direction([view.second_look for view in views], shares),
+                _mean_direction([view.colours for view in views], shares))
+
+
+def _mean_direction(vectors: Sequence[Vectors | None], shares: Vectors) -> Vectors | None:
+    given = [share * one for share, one in zip(shares, vectors, strict=True) if one is not None]
+    return unit(np.sum(given, axis=0)) if given else None
 
 
 def draw(weights: NDArray[np.floating], count: int) -> NDArray[np.intp]:

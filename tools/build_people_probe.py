@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.data import DATA, frames, photos
+from benchmarks.data import DATA, fold_of, frames, photos
 from benchmarks.report import print_table
 from novelty_perception.boxes import WHOLE_IMAGE, intersections, pixel_scale
 from novelty_perception.detection import crops as cropping
@@ -64,7 +64,7 @@ def _crops(backend: Backend, random: np.random.Generator) -> list[Crop]:
             covered = sum((rule.within(features.centres, box) for box in boxes[people]), 0 * weights)
             clear = np.flatnonzero(covered == 0)
             chance = random.random(len(clear)) / (weights[clear] + 0.3 / len(weights))
-            crops.append(Crop(frame.fold, people[index], not intersections(picture[None], boxes[people]).any(),
+            crops.append(Crop(fold_of(frame), people[index], not intersections(picture[None], boxes[people]).any(),
                               features.descriptors.astype(np.float16), features.centres, weights, picture,
                               rule.within(features.centres, boxes[index]), clear[np.argsort(chance)[:32]]))
     return crops

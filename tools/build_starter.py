@@ -40,7 +40,6 @@ STARTERS = {
     'ceiling fan': (['photos/ceiling_fan'], []),
     'chandelier': (['photos/chandelier'], []),
     'pen': (['web/pen'], []),
-    'soccer ball': (['photos/soccer_ball'], []),
     'table lamp': (['photos/lamp'], []),
     'umbrella': (['photos/umbrella'], []),
     'watch': (['photos/watch'], []),

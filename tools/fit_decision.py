@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression, QuantileRegressor
 from tqdm import tqdm
 
-from benchmarks.data import Frame, frames, photos, splits
-from benchmarks.find_metrics import SMALLEST_AREA
+from benchmarks.data import SMALLEST_AREA, Frame, frames, photos, splits
 from benchmarks.frame_memo import FrameMemo, TowersMemo
 from benchmarks.teaching import image, taught
 from novelty_perception.api import Perception
@@ -38,6 +37,7 @@ from novelty_perception.recognition.vocabulary import Vocabulary
 from novelty_perception.results import Verdict
 from novelty_perception.views import PHOTO
 from tools.fingerprint import fingerprint
+from tools.instance_weights import fit_instances
 
 FALSE_FOUND = 0.0045  # the share of absent categories that a frame may report
 KEPT = 0.98  # the share of confident true boxes that the allowance keeps from being Unknown
@@ -96,8 +96,7 @@ def close_ups() -> list[Frame]:
     find = splits()['find']
     named = [(name, path) for name, folder in find['categories'].items() for path in photos(folder)[find['train']:][:8]]
     boxes = [whole_frame(read_image(path)) for _, path in named]
-    return [Frame(number, path, box, np.array([name]), areas(box), np.zeros(1, bool))
-            for number, ((name, path), box) in enumerate(zip(named, boxes, strict=True))]
+    return [Frame.of(path, box, [name]) for (name, path), box in zip(named, boxes, strict=True)]
 
 
 def fit(recognizer: Recognizer, samples: Sequence[Sample], careful: Sequence[Sample] = ()) -> DecisionModel:
@@ -223,6 +222,7 @@ def main() -> None:
         samples = in_frames(perception) if features == 'dinov2' else [collect(perception, 'glance', close_ups())]
         model_id = perception.backend().model_id
         model = replace(fit(perception.recognizer(), *samples), fitted_for=fingerprint(model_id))
+        model = replace(model, weights={**model.weights, **fit_instances(perception, TowersMemo(), _regression)})
     model.save(DecisionModel.path(model_id))
     print(model)
 

@@ -26,6 +26,7 @@ PACKAGES = {
     'portalocker': ('portalocker', '3.0'), 'mcap': ('mcap', '1.2'), 'zstandard': ('zstandard', '0.22'),
     'lz4': ('lz4', '4.0'), 'ruamel.yaml': ('ruamel.yaml', '0.17.21'),
     'sentencepiece': ('sentencepiece', '0.2'), 'rapidfuzz': ('rapidfuzz', '3.0'),
+    'pycocotools': ('pycocotools', '2.0.9'),
 }
 
 _NUMPY_CLASH = re.compile(r'NumPy 1\.x|_ARRAY_API|multiarray failed to import|dtype size changed')
@@ -65,6 +66,7 @@ def _findings(call: Invocation) -> Iterator[Finding]:
             yield (model := _check_model(call))
             if model.ok:
                 yield _check_language(call)
+                yield _check_masks(call)
         yield from _check_store(call)
 
 
@@ -106,6 +108,17 @@ def _check_language(call: Invocation) -> Finding:
     call.reported.update(problems)
     return Finding('language', True, ' '.join(problems) or (
         'SigLIP 2 is on this computer and loads' if loaded else 'SigLIP 2 is not used with these settings'))
+
+
+def _check_masks(call: Invocation) -> Finding:
+    """Nor is that of SAM 2.1."""
+    from novelty_perception.models.loading import load_segmenter
+
+    try:
+        load_segmenter(call.settings, call.console.progress)
+    except NoveltyError as error:
+        return Finding('masks', True, f'There will be none. {error}')
+    return Finding('masks', True, 'SAM 2.1 is on this computer and loads')
 
 
 def _check_store(call: Invocation) -> Iterator[Finding]:

@@ -47,6 +47,7 @@ def _where_arguments(parser: ArgumentParser) -> None:
 
 def _finding_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--careful', action='store_true', help='spend a second or two an image for the best answer')
+    parser.add_argument('--masks', action='store_true', help='also outline each object')
     parser.add_argument('--out', metavar='DIR', dest='overlays', type=lambda text: OverlayFolder(Path(text)),
                         help='save each image with its boxes in this folder')
 
@@ -81,7 +82,7 @@ def _identify(call: Invocation) -> int:
 
 def _detect(call: Invocation) -> int:
     def answer(frame: Frame) -> None:
-        found = call.perception.detect(frame.image, candidates=call.arguments.candidates,
+        found = call.perception.detect(frame.image, candidates=call.arguments.candidates, masks=call.arguments.masks,
                                        effort='careful' if call.arguments.careful else 'glance')
         _report_objects(call, frame, found)
 
@@ -94,8 +95,10 @@ def _where(call: Invocation) -> int:
 
     def answer(frame: Frame) -> None:
         nonlocal found
-        detections = call.perception.where(phrase, frame.image, effort=effort)
+        detections = call.perception.where(phrase, frame.image, effort=effort, masks=call.arguments.masks)
         found |= bool(detections)
+        if doubt := question.doubt(len(detections)):
+            call.console.warn(doubt)
         _report_objects(call, frame, detections)
 
     inputs = _open_inputs(call)  # a mistyped path should not cost a download

@@ -11,14 +11,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NoReturn
 
-from novelty_perception.cli import demo, doctor, learn, look, manage, robot, taxonomy, transfer
+from novelty_perception.cli import demo, doctor, evaluate, learn, look, manage, robot, taxonomy, transfer
 from novelty_perception.cli.command import FAILURE, SUCCESS, Command, Invocation
 from novelty_perception.cli.console import Console, table
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.version import VERSION
 
 COMMANDS = {command.name: command
-            for group in (learn, look, robot, manage, taxonomy, transfer, demo, doctor) for command in group.COMMANDS}
+            for group in (learn, look, evaluate, robot, manage, taxonomy, transfer, demo, doctor)
+            for command in group.COMMANDS}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

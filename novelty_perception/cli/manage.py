@@ -33,7 +33,8 @@ def _list(call: Invocation) -> int:
                          '`novelty import starter`.')
         return SUCCESS
     heading, *lines = table([('CATEGORY', 'PARENT', 'IMAGES', 'ALIASES'), *(
-        (category.name, category.parent or '-', str(category.kept or '-'), ', '.join(category.aliases))
+        (category.name + ' (instance)' * category.instance, category.parent or '-', str(category.kept or '-'),
+         ', '.join(category.aliases))
         for category in categories)])
     call.console.say(heading)
     for category, line in zip(categories, lines, strict=True):
@@ -78,7 +79,8 @@ def _undo(call: Invocation) -> int:
 
 def _summary(category: Category) -> Record:
     return {'category': category.name, 'parent': category.parent, 'aliases': category.aliases,
-            'kept': category.kept, 'dropped': category.dropped}
+            'kept': category.kept, 'dropped': category.dropped, 'instance': category.instance,
+            'threshold': category.threshold}
 
 
 def _describe_example(number: int, example: Example) -> list[str]:

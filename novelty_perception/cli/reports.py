@@ -34,13 +34,14 @@ def verdict_record(result: Classification | Detection) -> Record:
 
 def detection_records(detections: Sequence[Detection]) -> list[Record]:
     return [verdict_record(detection) | {'box': [round(float(edge), 1) for edge in detection.box]}
-            for detection in detections]
+            | ({'segmentation': detection.mask.polygons()} if detection.mask else {}) for detection in detections]
 
 
 def lesson_record(lesson: Lesson) -> Record:
     return {'category': lesson.category.name, 'parent': lesson.category.parent, 'kept': lesson.kept,
             'dropped': lesson.dropped, 'seconds': round(lesson.seconds, 2), 'notes': lesson.notes,
-            'meanings': lesson.meanings, 'suggested_parent': lesson.suggested_parent}
+            'meanings': lesson.meanings, 'suggested_parent': lesson.suggested_parent,
+            'instance': lesson.category.instance}
 
 
 def describe_verdict(result: Classification | Detection) -> str:
@@ -64,5 +65,7 @@ def describe_detections(title: str, detections: Sequence[Detection]) -> list[str
 
 
 def describe_lesson(lesson: Lesson) -> str:
-    parent = f' ({lesson.category.parent})' if lesson.category.parent else ''
-    return f'Learned {lesson.category.name}{parent} from {counted(lesson.kept, "image")} in {lesson.seconds:.1f} s.'
+    category = lesson.category
+    kind = f'one particular {category.parent or "object"}' if category.instance else category.parent
+    parent = f' ({kind})' if kind else ''
+    return f'Learned {category.name}{parent} from {counted(lesson.kept, "image")} in {lesson.seconds:.1f} s.'

@@ -38,6 +38,7 @@ def _ask_arguments(parser: ArgumentParser) -> None:
 
 def _unfamiliar_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--name', nargs=2, metavar=('ID', 'NAME'), help='say what one of them is')
+    parser.add_argument('--instance', action='store_true', help='the name is for this very object')
     parser.add_argument('--parent', default='', help='the parent of the category that is named')
     _node_arguments(parser)
 
@@ -106,7 +107,7 @@ def _name(call: Invocation, id: str, name: str) -> int:
     if not id.isdecimal() or int(id) >= 2**32:
         raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'{id!r} is not an id from `novelty unfamiliar`.')
     parent = call.arguments.parent and clean_name(call.arguments.parent)
-    category = _connect(call).name_object(int(id), clean_name(name), parent=parent)
+    category = _connect(call).name_object(int(id), clean_name(name), parent=parent, instance=call.arguments.instance)
     call.console.result({'name': category.name, 'parent': category.parent or None, 'kept': category.kept},
                         f'Object {id} is now {category.name}.')
     return SUCCESS

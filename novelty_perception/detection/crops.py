@@ -56,10 +56,15 @@ def read_crop(reader: Reader, image: NDArray[np.uint8], box: Boxes, seen: View |
 
 def read_picture(reader: Reader, picture: NDArray[np.uint8]) -> View:
     """The view of the thing in a crop's kept picture."""
-    frame = whole_frame(picture)
-    margin = frame[:, 2:] * (1 - 1 / CONFIG.picture_context) / 2
     with reader.read(picture, PHOTO_PATCHES) as reading:
-        return reading.examine(frame + np.hstack([margin, -margin]), np.ones(1, np.float32))[0].views[0]
+        return reading.examine(box_in_picture(picture)[None], np.ones(1, np.float32))[0].views[0]
+
+
+def box_in_picture(picture: NDArray[np.uint8]) -> Boxes:
+    """(4,): about where the thing lies in a crop's kept picture."""
+    frame = whole_frame(picture)[0]
+    margin = frame[2:] * (1 - 1 / CONFIG.picture_context) / 2
+    return np.asarray(frame + np.r_[margin, -margin])
 
 
 def window_around(box: Boxes) -> Boxes:

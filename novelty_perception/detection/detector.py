@@ -1,4 +1,4 @@
-"""One upright frame to its detections, with as much effort as the caller can spare. Boxes are pixels."""
+"""One upright frame to its candidates, with as much effort as the caller can spare. Boxes are pixels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from novelty_perception.detection import windows
 from novelty_perception.detection.candidates import Candidates, Pass, fuse_passes, joined
 from novelty_perception.detection.reader import Reader, whole_frame
 from novelty_perception.detection.second_look import look_again
-from novelty_perception.detection.suppression import detection, select
+from novelty_perception.detection.suppression import detection
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.models.contracts import ImageTextModel
 from novelty_perception.progress import Progress
@@ -49,10 +49,6 @@ class Detector:
     second_look: ImageTextModel | None = None  # reads the best boxes again
     wanted: Sequence[str] | None = None  # the categories that closer looks are spent on, if not all
     number: int | None = None  # the frame's, if a glance is to take its turn at one window
-
-    def detect(self, image: NDArray[np.uint8], effort: Effort, progress: Progress, *,
-               candidates: bool = False) -> list[Detection]:
-        return select(self.candidates(image, effort, progress), self.recognizer, candidates=candidates)
 
     def candidates(self, image: NDArray[np.uint8], effort: Effort, progress: Progress) -> Candidates:
         """All boxes with their views."""

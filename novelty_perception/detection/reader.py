@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, pixel_scale
 from novelty_perception.detection.candidates import Candidates
+from novelty_perception.detection.colours import colours_of
 from novelty_perception.models.contracts import PHOTO_PATCHES, Backend, Features
 from novelty_perception.vectors import Scores, Vectors
 from novelty_perception.views import PHOTO, View, draw, quantized
@@ -28,6 +29,7 @@ class Reading:
     features: Features
     window: Boxes
     backend: Backend
+    pixels: NDArray[np.uint8]  # of the window
 
     def to_pixels(self, fractions: Boxes) -> Boxes:
         return fractions * np.tile(self._size, 2) + np.tile(self.window[0, :2], 2)
@@ -54,8 +56,9 @@ class Reading:
         numbers = np.column_stack([objectness, (embeddings @ frame_embedding).clip(max=_ALMOST_A_PHOTO),
                                    np.sqrt(areas(boxes))])
         descriptors = quantized(features.descriptors)
-        views = [View(embedding.copy(), descriptors[draw(mask, self.backend.descriptors_per_view)], *row)
-                 for embedding, mask, row in zip(embeddings, masks, numbers.tolist(), strict=True)]
+        views = [View(embedding.copy(), descriptors[draw(mask, self.backend.descriptors_per_view)], *row, colours=own)
+                 for embedding, mask, row, own in zip(embeddings, masks, numbers.tolist(),
+                                                      self._colours(fractions, masks), strict=True)]
         # A box that holds no descriptor rests on its own middle.
         middle, empty = (fractions[:, :2] + fractions[:, 2:]) / 2, 1 - masks.sum(axis=1, keepdims=True)
         centre = masks @ features.centres + empty * middle
@@ -67,7 +70,12 @@ class Reading:
         """The whole window, taken to show one thing."""
         whole = self.features.regions(WHOLE_IMAGE)
         descriptors = quantized(self.features.descriptors[draw(whole.weights[0], PHOTO_PATCHES)])
-        return View(whole.embeddings[0], descriptors, 1.0, PHOTO, float(np.sqrt(areas(self.window)[0])))
+        return View(whole.embeddings[0], descriptors, 1.0, PHOTO, float(np.sqrt(areas(self.window)[0])),
+                    colours=self._colours(WHOLE_IMAGE, whole.weights)[0])
+
+    def _colours(self, fractions: Boxes, masks: Scores) -> list[Vectors | None]:
+        rows = colours_of(self.pixels, self.features.centres, fractions, masks)
+        return [row.copy() if row.any() else None for row in rows]
 
     @property
     def _size(self) -> Scores:
@@ -88,9 +96,9 @@ class Reader:
         frame = whole_frame(image)
         corners = frame if window is None else np.hstack([np.floor(window[:, :2]), np.ceil(window[:, 2:])])
         corners = corners.clip(0, np.tile(frame[0, 2:], 2)).astype(np.float32)
+        pixels = cut(image, corners[0])
         with self.lock:
-            features = self.backend.describe(cut(image, corners[0]), patches, self.threads)
-            yield Reading(features, corners, self.backend)
+            yield Reading(self.backend.describe(pixels, patches, self.threads), corners, self.backend, pixels)
 
 
 def wholeness(boxes: Boxes, objectness: Scores, masks: Scores, centres: Scores) -> Scores:

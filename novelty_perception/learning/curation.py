@@ -17,6 +17,7 @@ _SAME_PICTURE = 0.985  # correlation of two small thumbnails
 _OF_TYPICAL = 0.5  # a member of a uniform group is at least this like it, relative to the median member
 _LEAST_COHESION = 0.35  # of the usual cosine within a category; below it, images have nothing in common
 _SECOND_MEANING_SHARE = 0.2
+_OTHER_KIND = 0.65  # of the cosine within groups, below which that between them shows different kinds
 _RELATED = 0.3  # groups whose means have this cosine show one kind of thing in two ways
 
 
@@ -49,6 +50,13 @@ def unlike(embeddings: Vectors, mean: Vectors, background: Vectors, kinship: flo
     one_sigma_below, median = np.quantile(background @ mean, [0.16, 0.5])
     chance = _CHANCE_SIGMAS * (median - one_sigma_below)
     return np.asarray((embeddings @ mean < median + chance) & (kinship > 2 * chance))
+
+
+def differ_by_group(embeddings: Vectors, groups: NDArray[np.str_]) -> bool:
+    """Whether images are much more like those of their own group than like the rest."""
+    likeness, same = embeddings @ embeddings.T, groups[:, None] == groups
+    within = same & ~np.eye(len(groups), dtype=bool)
+    return bool(within.any() and likeness[~same].mean() < _OTHER_KIND * likeness[within].mean())
 
 
 def meanings(embeddings: Vectors, kinship: float) -> list[NDArray[np.intp]]:

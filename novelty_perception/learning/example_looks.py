@@ -2,18 +2,17 @@
 
 import hashlib
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import safetensors.numpy
-from safetensors import SafetensorError
 
 from novelty_perception.category import Category
 from novelty_perception.errors import NoveltyError
-from novelty_perception.media.files import decode_image
+from novelty_perception.learning.examples import Picture
 from novelty_perception.models.contracts import ASSETS, ImageTextModel
-from novelty_perception.store import CategoryStore, disk
+from novelty_perception.store import CategoryStore
+from novelty_perception.store.cache import CacheFile
 from novelty_perception.vectors import Vectors, spread_evenly
 
 SHIPPED = ASSETS / 'starter_looks.safetensors'  # since the starter set has no pictures
@@ -24,7 +23,7 @@ Looks = dict[str, np.ndarray]  # (768,) float16, by the digest of the example's 
 
 class ExampleLooks:
     def __init__(self, store: CategoryStore) -> None:
-        self._store, self._path = store, store.folder / '.cache' / 'second_looks.safetensors'
+        self._store, self._file = store, CacheFile(store.folder, 'second_looks')
 
     def of(self, embeddings: Vectors) -> Vectors | None:
         """(examples, 768), for those of a category's embeddings that have had one."""
@@ -38,10 +37,10 @@ class ExampleLooks:
             stored = zip(category.examples, self._store.pictures(category.name), strict=False) if rows else ()
         except NoveltyError:  # it was forgotten just now
             return False
-        pictures = [jpeg for example, jpeg in stored if not example.dropped]
-        rows = [row for row in rows if len(pictures) == len(embeddings) and pictures[row]]
+        pictures = [Picture(example, jpeg) for example, jpeg in stored if not example.dropped]
+        rows = [row for row in rows if len(pictures) == len(embeddings) and pictures[row].jpeg]
         for row in rows:
-            look, = model.embed_pictures([decode_image(pictures[row])])
+            look, = model.embed_pictures([pictures[row].subject])
             self._looks[_key(embeddings[row])] = look.astype(np.float16)
         return bool(rows)
 
@@ -49,18 +48,12 @@ class ExampleLooks:
         return {key: self._looks[key] for own in categories for key in map(_key, own) if key in self._looks}
 
     def save(self, categories: Iterable[Vectors]) -> None:
-        """Keep the looks of these embeddings alone. A cache that cannot be written only costs time."""
-        with suppress(OSError):
-            self._path.parent.mkdir(exist_ok=True)
-            disk.write_atomically(self._path, safetensors.numpy.save(self.among(categories)))
+        """Keep the looks of these embeddings alone."""
+        self._file.save(self.among(categories))
 
     @cached_property
     def _looks(self) -> Looks:
-        looks: Looks = {}
-        for path in (SHIPPED, self._path):
-            with suppress(OSError, SafetensorError):
-                looks |= safetensors.numpy.load(path.read_bytes())
-        return looks
+        return safetensors.numpy.load_file(SHIPPED) | self._file.load()
 
 
 def _key(embedding: Vectors) -> str:

@@ -26,7 +26,7 @@ def rebuilt(category: Category, store: CategoryStore, backend: Backend, threads:
     """The category for `backend`. It is saved only if that is an upgrade and every example was read anew."""
     pictures = list(map(Picture, category.examples, store.pictures(category.name)))
     has_picture = np.array([bool(picture.jpeg) for picture in pictures if not picture.example.dropped], bool)
-    model = Learner(backend, threads, progress).fit(pictures) if has_picture.any() else None
+    model = Learner(backend, threads, progress).fit(pictures, category.instance) if has_picture.any() else None
     if model is None or not has_picture.all():
         if model is None or is_earlier(category.model_id, backend):
             rest = _starter(category, has_picture, backend) or _mapped(category, has_picture, model, backend)
@@ -60,8 +60,10 @@ def _mapped(category: Category, has_picture: np.ndarray, read: CategoryModel | N
     pairs = (earlier.embeddings[has_picture], read.embeddings) if read and has_picture.any() else None
     model_map = fit_model_map(category.model_id, backend, pairs)
     codebook = replace(earlier.codebook, words=model_map.descriptors(earlier.codebook.words))
+    exemplars = (own and replace(own, embeddings=model_map.embeddings(own.embeddings))
+                 for own in (earlier.views, earlier.counters))
     return CategoryModel(_with_its_chance(codebook, backend.background.descriptors),
-                         model_map.embeddings(earlier.embeddings[~has_picture]))
+                         model_map.embeddings(earlier.embeddings[~has_picture]), *exemplars)
 
 
 def _with_its_chance(codebook: Codebook, background: Vectors) -> Codebook:

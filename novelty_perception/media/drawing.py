@@ -33,6 +33,12 @@ def draw_detections(image: NDArray[np.uint8], detections: Iterable[Detection]) -
 
     for detection, box in reversed(boxed):  # the best ends up on top
         width = line // 2 if detection.verdict == Verdict.BACKGROUND else line
+        if detection.mask and detection.mask.pixels.size:
+            pen.bitmap((detection.mask.x, detection.mask.y), Image.fromarray(detection.mask.pixels * np.uint8(70)),
+                       fill=COLOURS[detection.verdict])
+            for outline in detection.mask.polygons():
+                pen.line([*outline, *outline[:2]], fill=COLOURS[detection.verdict], width=line)
+            continue
         pen.rectangle((box[0] - 1, box[1] - 1, box[2] + 1, box[3] + 1), outline=(*INK, 110), width=width + 2)
         pen.rectangle(box, outline=COLOURS[detection.verdict], width=width)
 

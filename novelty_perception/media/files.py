@@ -45,6 +45,16 @@ def read_image(path: Path | str, *, long_side: int | None = None) -> NDArray[np.
     return _decode(data, subject, MAX_PIXELS, long_side)
 
 
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height of the upright image, from its header. Raises INVALID_IMAGE."""
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            is_turned = image.format != 'TIFF' and Image.Image.getexif(image).get(_EXIF_ORIENTATION, 1) > 4
+            return (image.height, image.width) if is_turned else image.size
+    except Exception as error:  # each decoder has its own ways to fail on damaged data
+        raise invalid_image(f'The file {path} is damaged or is no picture.') from error
+
+
 def _decode(data: bytes, subject: str, max_pixels: int, long_side: int | None) -> NDArray[np.uint8]:
     if not data:
         raise invalid_image(f'{subject} is empty.')

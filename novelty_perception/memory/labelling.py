@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from novelty_perception.errors import NoveltyError
 from novelty_perception.memory.instances import Instance
-from novelty_perception.names import format_1_key, name_key
+from novelty_perception.names import endings, format_1_key, name_key
 from novelty_perception.recognition.language import Name
 from novelty_perception.recognition.recognizer import Label, Member, Recognizer
 from novelty_perception.results import Verdict
@@ -25,7 +25,8 @@ class Labeller:
     def __init__(self, recognizer: Recognizer, rejected: Mapping[str, Vectors], similarity: Similarity,
                  store: CategoryStore) -> None:
         self.recognizer, self.rejected, self._similarity, self._store = recognizer, rejected, similarity, store
-        self.members = {key(one.name): one for key in (format_1_key, name_key) for one in recognizer.members}
+        self.members = {key(one.name): one for key in (format_1_key, name_key)
+                        for one in (*recognizer.members, *recognizer.instances)}
         self._taught_with: dict[str, set[str]] = {}
 
     def asking(self, name: Name) -> 'Labeller':
@@ -44,6 +45,19 @@ class Labeller:
         """The category that a user called it, unless that lesson was since undone, forgotten or replaced."""
         member = self.members.get(instance.given_name)
         return member if member and instance.given_with in self._digests(member.name) else None
+
+    def kind_for(self, name: str, label: Label) -> str | None:
+        """The category of a thing with this label, if `name` is no kind of its own and does not say another."""
+        vocabulary = self.recognizer.language.vocabulary if self.recognizer.language else None
+        member = self.members.get(name_key(label.category)) if label.category else None
+        kind = member.parent if member and member.views else label.category
+        if vocabulary is None:
+            return kind
+        said = next((noun for noun in (name, *endings(name)) if vocabulary.find(noun) is not None), None)
+        if said is None or said == name:
+            return None if said else kind
+        seen = vocabulary.find(kind or label.guess or name)
+        return (kind or said) if seen is not None and vocabulary.are_related(seen, vocabulary.find(said) or 0) else None
 
     def keys_of(self, category: str) -> set[str]:
         """The keys that may stand for this category in what was stored."""

@@ -117,7 +117,7 @@ class FrameMapper:
     def _add_targets(self, plan: Plan, observation: Observation, detections: Sequence[Detection]) -> None:
         boxes = np.array([one.box for one in detections], np.float32).reshape(-1, 4)
         boxes = boxes.clip(0, pixel_scale(observation.image.shape)).astype(np.float32)
-        found = [(Target(box, one, cut=visibility.is_cut(box, observation)), one.view)
+        found = [(Target(box, one, cut=observation.is_cut(observation.fractions(box))), one.view)
                  for one, box, area in zip(detections, boxes, areas(boxes), strict=True)
                  if one.view and area >= CONFIG.smallest**2]
         labels = self._map.labeller.recognizer.label_views([view for _, view in found])
@@ -146,8 +146,8 @@ class FrameMapper:
                   before: Mapping[int, InView]) -> Sighting:
         track_id = _track_id(target)
         shown = next((id for id, one in before.items() if track_id and one.track_id == track_id), 0)
-        return Sighting(view, observation.locate(observation.fractions(box)), visibility.is_cut(box, observation),
-                        self._map.find(shown))
+        fractions = observation.fractions(box)
+        return Sighting(view, observation.locate(fractions), observation.is_cut(fractions), self._map.find(shown))
 
     def _match(self, sightings: Sequence[Sighting], observation: Observation) -> list[Match | None]:
         candidates = self._map.candidates([one.extent.centre for one in sightings if one.extent],

@@ -10,6 +10,7 @@ from threading import Lock, RLock
 import numpy as np
 
 from novelty_perception.api import Perception
+from novelty_perception.detection.crops import box_in_picture
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.files import decode_image
 from novelty_perception.memory import answers, searching
@@ -139,27 +140,38 @@ class Memory:
                      for group in self._look_alikes())
             return list(islice(filter(None, found), answers.CONFIG.most_unfamiliar))
 
-    def name_object(self, id: int, name: str, *, parent: str | None = None, progress: Progress | None = None,
-                    share_threads: bool = False) -> Lesson:
-        """Learn `name` from this object's views, or add them to the category if it exists."""
+    def name_object(self, id: int, name: str, *, parent: str | None = None, instance: bool = False,
+                    progress: Progress | None = None, share_threads: bool = False) -> Lesson:
+        """Learn `name` from this object's views, or add them to the category if it exists.
+
+        A new name for an object of a known kind makes an `instance` of that kind, unless it is a noun of its own.
+        """
+        old = self._perception.store.find(name)
         with self._state(writes=False) as instance_map:
             group = self._group_of(id)
-            views = sorted((view for instance in group for view in instance.views.each), key=lambda view: -view.quality)
+            named = instance_map.find(id) or group[0]
+            kind = None if old else instance_map.labeller.kind_for(name, instance_map.labels[named.id])
+            instance = instance or bool(old.instance if old else kind and parent in (None, kind))
+            group = [named] if instance else group
+            views = sorted((view for one in group for view in one.views.each), key=lambda view: -view.quality)
             pictures = instance_map.database.pictures(views, CONFIG.most_views_taught)
         if not pictures:
             raise NoveltyError(ErrorCode.TOO_FEW_IMAGES, f'No picture of object {id} is kept, because they expired or '
                                'may have shown a person; let the camera see it again.')
-        lesson = self._perception.learn(name, list(map(decode_image, pictures)), parent=parent, mode='add',
-                                        one_thing=True, progress=progress, share_threads=share_threads)
+        images = list(map(decode_image, pictures))
+        lesson = self._perception.learn(
+            name, images, parent=parent or (kind if instance else None), mode='add', one_thing=True, instance=instance,
+            boxes=[tuple(box_in_picture(image)) for image in images if instance], progress=progress,
+            share_threads=share_threads)
         category = lesson.category
         stored = zip(category.examples, self._perception.store.pictures(category.name), strict=False)
         from_camera = [picture_digest(jpeg) for example, jpeg in stored if example.origin == 'camera']
         with self._state() as instance_map:
             for key in instance_map.labeller.keys_of(category.name):
                 self._rejections.withdraw(key, np.array([one.view.direction for one in views]), self._similarity.same)
-            for instance in filter(None, (instance_map.find(one.id) for one in group)):
-                instance.given_name, instance.given_with = name_key(category.name), ''.join(from_camera[-1:])
-                instance_map.database.save(instance)
+            for own in filter(None, (instance_map.find(one.id) for one in group)):
+                own.given_name, own.given_with = name_key(category.name), ''.join(from_camera[-1:])
+                instance_map.database.save(own)
         return lesson
 
     def reject(self, id: int, name: str | None = None) -> str:

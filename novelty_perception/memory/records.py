@@ -9,6 +9,7 @@ import numpy as np
 
 from novelty_perception.memory.instances import Instance, StoredView, Views
 from novelty_perception.space.observation import Extent
+from novelty_perception.vectors import Vectors
 from novelty_perception.views import View
 
 # The stored key, and the attribute of Instance. A row that lacks one of the optional keys gives the default.
@@ -42,10 +43,10 @@ def view_state(stored: StoredView, *, is_steady: bool) -> str:
         return None if array is None else array.tolist()
 
     view = stored.view
-    look = None if view.second_look is None else base64.b64encode(view.second_look.astype('<f2').tobytes()).decode()
     return json.dumps({'pixels': view.pixels, 'objectness': view.objectness, 'framing': view.framing,
                        'cut': stored.cut, 'camera': listed(stored.camera), 'base_pose': listed(stored.base_pose),
-                       'descriptors': view.descriptors.shape, 'steady': is_steady, 'second_look': look})
+                       'descriptors': view.descriptors.shape, 'steady': is_steady,
+                       'second_look': _encoded(view.second_look), 'colours': _encoded(view.colours)})
 
 
 def view_blobs(view: View) -> tuple[bytes, bytes]:
@@ -57,10 +58,17 @@ def view_from_row(id: int, text: str, embedding: bytes, descriptors: bytes,
     """The view, and whether it is its instance's steady view."""
     state = json.loads(text)
     camera, base_pose = (None if state[key] is None else np.array(state[key]) for key in ('camera', 'base_pose'))
-    look = state.get('second_look')
     view = View(np.frombuffer(embedding, '<f2').astype(np.float32),
                 np.frombuffer(descriptors, np.int8).reshape(state['descriptors']), state['objectness'],
                 state.get('framing', _USUAL_FRAMING), state['pixels'],
-                look and np.frombuffer(base64.b64decode(look), '<f2').astype(np.float32))
+                _decoded(state.get('second_look')), _decoded(state.get('colours')))
     stored = StoredView(view, state['cut'], camera, base_pose, bool(has_picture), id=id, is_saved=True)
     return stored, state.get('steady', False)
+
+
+def _encoded(vector: Vectors | None) -> str | None:
+    return None if vector is None else base64.b64encode(vector.astype('<f2').tobytes()).decode()
+
+
+def _decoded(text: str | None) -> Vectors | None:
+    return np.frombuffer(base64.b64decode(text), '<f2').astype(np.float32) if text else None

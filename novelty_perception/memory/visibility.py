@@ -20,7 +20,6 @@ class VisibilityConfig:
     hidden: float = 0.25  # share of its box with something in front, from which it is hidden
     spots: int = 5  # along each side of its box, where depth is read
     most: int = 40  # instances checked in one frame, the largest first
-    edge: float = 0.01  # of the frame: a box this near its edge is cut off
     dark: tuple[float, float] = (40.0, 4.0)  # mean and spread of grey levels, below which the camera sees nothing
 
 
@@ -55,12 +54,6 @@ def expected(observation: Observation, index: SpatialIndex) -> dict[int, Boxes]:
         if np.isfinite(readings).mean() > CONFIG.measured and hidden.mean() < CONFIG.hidden:
             found[int(rows['id'][row])] = pixels[row]
     return found
-
-
-def is_cut(box: Boxes, observation: Observation) -> bool:
-    """Whether a box (4,) of pixels touches the frame's edge."""
-    fractions = observation.fractions(box)
-    return bool(fractions[:2].min() < CONFIG.edge or fractions[2:].max() > 1 - CONFIG.edge)
 
 
 def is_dark(observation: Observation) -> bool:

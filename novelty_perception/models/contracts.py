@@ -1,7 +1,7 @@
 """One small contract for each job of a model. Boxes here are fractions of the image that the model was given."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -76,6 +76,11 @@ class ImageTextModel(Protocol):
     def embed_texts(self, texts: Sequence[str]) -> Vectors: ...
 
     def knows_word(self, word: str) -> bool: ...
+
+
+class Segmenter(Protocol):
+    def __call__(self, image: NDArray[np.uint8], threads: int) -> Callable[[Boxes], tuple[NDArray[np.float32], float]]:
+        """Read a BGR image. For a box (4,) or a point (2,), the result gives a grid of logits, and its quality."""
 
 
 @dataclass(frozen=True)

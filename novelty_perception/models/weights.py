@@ -70,6 +70,8 @@ SIGLIP2 = ModelFile('google/siglip2-base-patch16-224', '75de2d55ec2d0b4efc50b3e9
                     '612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b', 'siglip2')
 SIGLIP2_TOKENIZER = ModelFile(SIGLIP2.repository, SIGLIP2.revision, 'tokenizer.model',
                               '61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2', SIGLIP2.folder)
+SAM2 = ModelFile('facebook/sam2.1-hiera-tiny', 'de431c4043854a71d8101e17995dfe596bf101a5', 'model.safetensors',
+                 '48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7', 'sam2')
 
 
 def weights_file(model_dir: str = '', progress: Progress | None = None) -> Path:

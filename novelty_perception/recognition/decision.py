@@ -3,11 +3,13 @@
 A view is Known when two things hold. Its *logit* says that it is one whole object of its nearest category, and not
 clutter; and that category's SVM and codebook *accept* it, so that it is no new sibling. A whole photo is taken to show
 one thing, so acceptance alone decides it. A name that was asked for has no SVM, so its logit alone decides.
+So does that of a taught instance, which has the last word: my mug is more than a mug.
 """
 
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.models.contracts import ASSETS, model_family
+from novelty_perception.recognition.appearance import AppearanceScores
 from novelty_perception.recognition.language import log_chance
 from novelty_perception.recognition.schemes import Level, Scheme
 from novelty_perception.recognition.word_scores import LanguageScores
@@ -40,6 +43,8 @@ class DecisionConfig:
     margin_gain: float = 8.0  # logits for each unit of margin, in a photo's score
     lag_gain: float = 10.0  # logits for each unit of likeness that a category trails the nearest by, in a photo
     likely_parent: float = 0.2  # evidence from which the nearest category's parent is a Background thing's likely one
+    counter_gain: float = 40.0  # the most logits for each unit of cosine by which an example beats a counter-example
+    twin: float = 3.0  # logit from which another thing cannot be told from an instance
     even_examples: float = 8.0  # at which words weigh as much as photos alone: fewer mostly show one particular thing
     word_gain: float = 0.06  # margin for each unit by which a log chance passes its mark
     identity_gain: float = 0.1  # the same, in a codebook's score
@@ -55,7 +60,7 @@ class DecisionModel:
     """What `python -m tools.fit_decision` fits for one feature model and its heads."""
 
     fitted_for: str  # the model id, and the digest of each head
-    weights: Mapping[str, Weights]  # for each Basis, `unknown` and `unknown with words`
+    weights: Mapping[str, Weights]  # for each Basis, `unknown`, `unknown with words` and each `instance_key`
     allowance: float  # the margin that a view in pure clutter may lack; less, the more it is framed like a photo
 
     @staticmethod
@@ -72,7 +77,7 @@ class DecisionModel:
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that is known about k views, for m categories and n names."""
+    """All that is known about k views, for m categories, n names and i instances."""
 
     parents: Level
     children: Level
@@ -81,6 +86,9 @@ class Evidence:
     framing: Scores  # (k,)
     examples: Scores  # (m,): how many different views each category was learned from
     language: LanguageScores | None = None
+    instances: AppearanceScores | None = None
+    lead: Scores | None = None  # (k, m): the cosine by which its examples are nearer than its counter-examples
+    offsets: Scores | None = None  # (m + n + i,): the logit of each one's own threshold
 
     @property
     def lag(self) -> Scores:
@@ -99,6 +107,16 @@ class Evidence:
             terms[key] = log_chance((chances + getattr(words.best, key)) / 2 if second_look else chances)
         return terms | {'resemblance': words.resemblance} if second_look and basis != 'name' else terms
 
+    def instance_terms(self, *, colour: bool, second_look: bool) -> Terms:
+        names = 'nearest', 'svm', 'examples', *['colour'] * colour, *['resemblance'] * second_look
+        return {'objectness': log_chance(self.objectness)[:, None]} | {name: getattr(self.instances, name)
+                                                                      for name in names}
+
+    def limited(self, logits: Scores, config: DecisionConfig) -> Scores:
+        """The categories' logits (k, m), as their own thresholds and counter-examples leave them."""
+        logits = logits if self.offsets is None else logits - self.offsets[:logits.shape[1]]
+        return logits if self.lead is None else np.minimum(logits, np.float32(config.counter_gain) * self.lead)
+
     def unknown_terms(self, *, words: bool) -> Terms:
         terms = {'objectness': log_chance(self.objectness)[:, None], 'framing': self.framing[:, None]}
         if words and self.language:
@@ -114,7 +132,7 @@ class Decisions:
     child: NDArray[np.intp]  # a column of `category_logits`; -1 if there is none
     parent: NDArray[np.intp]
     logit: Scores  # (k,): the confidence in the verdict, from 0 up
-    category_logits: Scores  # (k, m + n): that the view is one whole object of each category, and then of each name
+    category_logits: Scores  # (k, m + n + i): that the view is one whole object of each category, name and instance
     is_near_child: NDArray[np.bool_]  # (k,): it resembles its nearest category, if too little for a verdict
 
 
@@ -128,11 +146,16 @@ def decide(evidence: Evidence, scheme: Scheme | None, model: DecisionModel,
         none = np.full(count, -1)
         decisions = Decisions(np.full(count, Verdict.BACKGROUND), none, none, np.full(count, np.inf, np.float32),
                               logits, np.zeros(count, bool))
-    return _by_name(decisions, evidence.language.covers) if evidence.language else decisions
+    if evidence.language and len(covers := evidence.language.covers):
+        decisions = _by_name(decisions, covers)
+    if evidence.instances:
+        first = logits.shape[1] - evidence.instances.nearest.shape[1]
+        decisions = _overruled(decisions, first, logits[:, first:])
+    return decisions
 
 
 def category_logits(evidence: Evidence, model: DecisionModel, config: DecisionConfig = CONFIG) -> Scores:
-    """(k, m + n). A category's name counts as far as its own examples bear it out."""
+    """(k, m + n + i). A category's name counts as far as its own examples bear it out."""
     words = evidence.language
 
     def on(basis: Basis) -> Scores:
@@ -145,8 +168,35 @@ def category_logits(evidence: Evidence, model: DecisionModel, config: DecisionCo
     logits = on('photos')
     if words:
         with_words = words.best.trust * on('photos and name') + (1 - words.best.trust) * on('photos and words')
-        logits = np.hstack([logits + word_shares(evidence, config) * (with_words - logits), on('name')])
-    return logits
+        logits = logits + word_shares(evidence, config) * (with_words - logits)
+    return np.hstack([evidence.limited(logits, config), *([on('name')] if words else []),
+                      *([instance_logits(evidence, model)] if evidence.instances else [])])
+
+
+def instance_key(*, colour: bool, second_look: bool) -> str:
+    return 'instance' + ' in colour' * colour + SECOND_LOOK * second_look
+
+
+def instance_logits(evidence: Evidence, model: DecisionModel, *, alone: bool = False) -> Scores:
+    """(k, i). A view that is nearer to one of an instance's counter-examples is not that instance.
+
+    Unless each is judged `alone`, the one that fits best lowers the others.
+    """
+    scores = evidence.instances
+    assert scores
+    logits = np.zeros_like(scores.nearest)
+    for colour, second_look in product((False, True), repeat=2):
+        if (cells := (scores.has_colour == colour) & (scores.has_second_look == second_look)).any():
+            terms = evidence.instance_terms(colour=colour, second_look=second_look)
+            logits[cells] = weighted_sum(terms, model.weights[instance_key(colour=colour, second_look=second_look)])[cells]
+    if evidence.offsets is not None:
+        logits -= evidence.offsets[-logits.shape[1]:]
+    lag = 0 if alone else logits.max(axis=1, keepdims=True) - logits
+    weights = model.weights[instance_key(colour=True, second_look=False)]
+    of_shape, of_colour = weights.get('nearest', 0) + weights.get('svm', 0), weights.get('colour', 0)
+    lead = of_shape * scores.nearest + of_colour * scores.colour - np.column_stack([
+        (of_shape * nearest + of_colour * colour).max(axis=1, initial=-np.inf) for nearest, colour in scores.counters])
+    return np.minimum(logits - lag, lead).astype(np.float32)
 
 
 def word_shares(evidence: Evidence, config: DecisionConfig = CONFIG) -> Scores:
@@ -182,7 +232,10 @@ def _by_photos(evidence: Evidence, logits: Scores, scheme: Scheme, model: Decisi
     child = np.where(is_photo, lag.argmin(axis=1), learned.argmax(axis=1))
     # A thing in a frame is smaller, dimmer and more hidden than in its example photos.
     margin = margins(evidence, child, scheme, config) + model.allowance * (PHOTO - evidence.framing.clip(0))
-    learned[is_photo] = config.margin_gain * margin[is_photo, None] - config.lag_gain * lag[is_photo]
+    as_photo = evidence.limited(config.margin_gain * margin[:, None] - config.lag_gain * lag, config)
+    learned[is_photo] = as_photo[is_photo]
+    if evidence.offsets is not None:
+        margin = margin - evidence.offsets[child] / config.margin_gain
     own, parents = learned[rows, child], evidence.parents
     accepted = (margin >= 0) & (own >= 0)
     of_parents = weighted_sum(evidence.unknown_terms(words=False), model.weights['unknown'])
@@ -211,13 +264,16 @@ def _by_photos(evidence: Evidence, logits: Scores, scheme: Scheme, model: Decisi
 
 def _by_name(decisions: Decisions, covers: NDArray[np.bool_]) -> Decisions:
     """A name that passes is the verdict, unless the view is Known as a learned kind of that name."""
-    if not len(covers):
-        return decisions
-    learned, logits = covers.shape[1], decisions.category_logits[:, covers.shape[1]:].copy()
-    known = decisions.verdict == Verdict.KNOWN
+    names, learned = covers.shape
+    logits, known = decisions.category_logits[:, learned:learned + names].copy(), decisions.verdict == Verdict.KNOWN
     logits[known] = np.where(covers.T[decisions.child[known]], -np.inf, logits[known])
+    return _overruled(decisions, learned, logits)
+
+
+def _overruled(decisions: Decisions, first: int, logits: Scores) -> Decisions:
+    """Where one of these logits passes, it is the verdict. They stand for the columns from `first` on."""
     best = logits.max(axis=1)
     doubt = np.where(decisions.verdict == Verdict.BACKGROUND, np.minimum(decisions.logit, -best), decisions.logit)
     return replace(decisions, verdict=np.where(best >= 0, Verdict.KNOWN, decisions.verdict),
-                   child=np.where(best >= 0, learned + logits.argmax(axis=1), decisions.child),
+                   child=np.where(best >= 0, first + logits.argmax(axis=1), decisions.child),
                    logit=np.where(best >= 0, best, doubt))

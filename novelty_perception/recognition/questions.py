@@ -15,8 +15,8 @@ from novelty_perception.recognition.vocabulary import Vocabulary, prompt
 from novelty_perception.vectors import Vectors
 from novelty_perception.views import View
 
-_OPENING = re.compile(r"^(?:(?:where(?: is|'s| are)|find) )?(?:(?:the|an?|some|any|my|our|your|his|her|their) )?",
-                      re.IGNORECASE)
+_OPENING = re.compile(r"^(?:where(?: is|'s| are)|find) ", re.IGNORECASE)
+_DETERMINER = re.compile(r'^(?:the|an?|some|any|my|our|your|his|her|their) ', re.IGNORECASE)
 _PLACE = re.compile(r' (?:on|in|at|by|near|under|behind|beside|next to) (?:the|an?|my|our) .+', re.IGNORECASE)
 _DETAIL = re.compile(r' (?:with|without|that|which|full of) .+', re.IGNORECASE)
 _ADJECTIVES = """
@@ -46,11 +46,16 @@ class Question:
     is_new: bool = False  # the subject is a plain noun that no category stands for, so it may be learned
     description: Vectors | None = None  # (768,): an answer's second look must not point away from this
     note: str = ''  # a sentence, if the phrase was not taken as it was typed
+    is_particular: bool = False  # it asks for one taught instance
 
     @property
     def wanted(self) -> tuple[str, ...]:
         """The values of `category` that answer it."""
         return (*self.categories, *([self.name.label] if self.name else []))
+
+    def doubt(self, answers: int) -> str:
+        """A sentence, if one object was asked for and there are several answers."""
+        return f'{answers} things look like {self.subject!r}, and cannot be told apart.' * (self.is_particular and answers > 1)
 
     def fits(self, view: View) -> bool:
         return self.description is None or (view.second_look is not None
@@ -60,15 +65,17 @@ class Question:
 @dataclass(frozen=True)
 class Interpreter:
     learned: Callable[[str], list[str]]  # the categories that a name, an alias or a parent stands for
-    stored_names: Callable[[], Iterable[str]]  # all of those
+    covers: Callable[[str], bool]  # whether they are all that it means; a few instances of it are not
+    stored_names: Callable[[], Iterable[str]]  # all such names
     vocabulary: Vocabulary | None
     text_model: Callable[[], ImageTextModel | None]  # called only for a phrase that needs it
 
     def understand(self, typed: str) -> Question:
         """Raises INVALID_NAME; and MODEL_UNAVAILABLE for a description that cannot be checked."""
         typed = clean_name(typed)
-        phrase = _OPENING.sub('', typed).rstrip('?.! ') or typed
-        if question := self._known(typed, learned_only=True) or self._known(phrase):
+        asked = _OPENING.sub('', typed).rstrip('?.! ') or typed
+        phrase = _DETERMINER.sub('', asked)
+        if question := self._learned(typed) or self._learned(asked) or self._known(phrase):
             return question
         if place := _PLACE.search(phrase):
             question = self.understand(phrase[:place.start()])
@@ -117,18 +124,20 @@ class Interpreter:
             return Question(noun, name=name, is_new=True)
         return replace(self._word(noun, word), note=f'Taking {noun!r} for {self.vocabulary.words[word]!r}.')
 
-    def _known(self, noun: str, *, learned_only: bool = False) -> Question | None:
-        if categories := self.learned(noun):
-            return Question(noun, tuple(categories))
-        word = self.vocabulary.find(noun) if self.vocabulary and not learned_only else None
-        return None if word is None else self._word(noun, word)
+    def _learned(self, noun: str) -> Question | None:
+        return Question(noun, tuple(self.learned(noun))) if self.covers(noun) else None
+
+    def _known(self, noun: str) -> Question | None:
+        if not self.covers(noun) and self.vocabulary and (word := self.vocabulary.find(noun)) is not None:
+            return self._word(noun, word)
+        return Question(noun, tuple(categories)) if (categories := self.learned(noun)) else None
 
     def _word(self, noun: str, word: int) -> Question:
         """A category under any of the word's synonyms stands for it. Those of its kinds are answers too."""
         vocabulary = self.vocabulary
         assert vocabulary
-        if categories := next(filter(None, map(self.learned, vocabulary.entries[word].names)), None):
-            return Question(noun, tuple(categories))
+        if synonym := next(filter(self.covers, vocabulary.entries[word].names), None):
+            return Question(noun, tuple(self.learned(synonym)))
         kinds = vocabulary.kinds(word)
         narrower = [name for name in self.stored_names() if (own := vocabulary.find(name)) is not None and kinds[own]]
         categories = list(dict.fromkeys(category for name in narrower for category in self.learned(name)))

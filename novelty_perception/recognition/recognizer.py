@@ -1,26 +1,32 @@
 """Scores views with the codebooks, the SVMs and the words of one state of the store, and names what is decided."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 
+from novelty_perception.recognition.appearance import Appearance, appearance_scores
 from novelty_perception.recognition.codebook import Codebook
 from novelty_perception.recognition.decision import (
+    CONFIG,
     DecisionModel,
     Decisions,
     Evidence,
     category_logits,
     decide,
     identity_score,
+    instance_logits,
 )
+from novelty_perception.recognition.exemplars import Exemplars
 from novelty_perception.recognition.language import Language, Meaning, Name
 from novelty_perception.recognition.schemes import Child, Level, Scheme
 from novelty_perception.recognition.word_scores import WordScorer
 from novelty_perception.results import Classification, MatchedBy, Verdict
-from novelty_perception.vectors import Scores, squash, unit
+from novelty_perception.vectors import Scores, Vectors, squash, unit
 from novelty_perception.views import View
 
 
@@ -33,10 +39,22 @@ class Member:
     codebook: Codebook
     child: Child
     meaning: Meaning | None = None  # None without language
+    views: Exemplars | None = None  # if it is an instance
+    counters: Exemplars | None = None
+    threshold: float = 0.5
+    family: str = ''  # the parent at the top of its lineage
+    appearance: Appearance | None = None  # of an instance, once its SVM is trained
 
     @property
     def has_parent(self) -> bool:
         return self.child.has_parent
+
+    def lead(self, directions: Vectors) -> Scores:
+        """(k,): the cosine by which its nearest example beats its nearest counter-example."""
+        if self.counters is None:
+            return np.full(len(directions), np.inf, np.float32)
+        own, others = ((directions @ rows.T).max(axis=1) for rows in (self.child.embeddings, self.counters.embeddings))
+        return own - others
 
 
 @dataclass(frozen=True)
@@ -60,11 +78,13 @@ class Label:
 class Recognizer:
     """Any thread may use it."""
 
-    members: tuple[Member, ...]
+    members: tuple[Member, ...]  # the categories that are kinds of thing
     scheme: Scheme | None  # fitted on the members' `child`, in order; None if there is no member
     model: DecisionModel
     words: WordScorer | None = None  # None without language
     names: tuple[Name, ...] = ()  # what is sought by name alone
+    instances: tuple[Member, ...] = ()  # the particular objects
+    context_dims: int = 0  # as in Background
 
     def asking(self, names: Sequence[Name]) -> 'Recognizer':
         """The same, seeking these names instead."""
@@ -77,7 +97,8 @@ class Recognizer:
     @property
     def categories(self) -> list[str]:
         """What each column of the logits stands for."""
-        return [member.name for member in self.members] + [name.label for name in self.names]
+        return [*(member.name for member in self.members), *(name.label for name in self.names),
+                *(member.name for member in self.instances)]
 
     def evidence(self, views: Sequence[View]) -> Evidence:
         """For one view or more."""
@@ -85,8 +106,14 @@ class Recognizer:
         if self.scheme:
             parents, children = self.scheme.decision_function(np.array([view.embedding for view in views]))
         objectness, framing = np.array([(view.objectness, view.framing) for view in views], np.float32).T
+        looks, lead = [member.appearance for member in self.instances if member.appearance], None
+        if any(member.counters for member in self.members):
+            directions = np.array([view.direction for view in views])
+            lead = np.column_stack([member.lead(directions) for member in self.members])
         return Evidence(parents, children, partial(self._codebook_evidence, views, {}), objectness, framing,
-                        self._examples, self.words(views) if self.words else None)
+                        self._examples, self.words(views) if self.words else None,
+                        appearance_scores(views, looks, self.context_dims, self.language) if looks else None, lead,
+                        self._offsets)
 
     def decide(self, evidence: Evidence) -> Decisions:
         return decide(evidence, self.scheme, self.model)
@@ -108,11 +135,11 @@ class Recognizer:
 
     def candidate(self, column: int, score: float) -> Label:
         """A category's names, with no verdict."""
-        if column < len(self.members):
-            member = self.members[column]
-            return Label(category=member.name, parent=member.parent, score=score, matched_by='photos')
-        name = self.names[column - len(self.members)]
-        return Label(category=name.label, parent=name.parent or name.label, score=score, matched_by='name')
+        if 0 <= (number := column - len(self.members)) < len(self.names):
+            name = self.names[number]
+            return Label(category=name.label, parent=name.parent or name.label, score=score, matched_by='name')
+        member = self.members[column] if number < 0 else self.instances[number - len(self.names)]
+        return Label(category=member.name, parent=member.parent, score=score, matched_by='photos')
 
     def classify(self, photo: View) -> Classification:
         evidence = self.evidence([photo])
@@ -122,15 +149,44 @@ class Recognizer:
             logits = logits - (logits + 1e-3).max(initial=0)
         return Classification(scores=dict(zip(self.categories, squash(logits).tolist(), strict=True)), **label.fields())
 
-    def identity_score(self, member: Member, photo: View) -> float:
-        """"Is this A?", by A's codebook and A's words. No other category has a say."""
-        votes = member.codebook.votes(unit(photo.descriptors.astype(np.float32)))
+    def identity_score(self, member: Member, view: View) -> float:
+        """"Is this A?", by A's codebook and A's words, or an instance's looks. No other category has a say."""
+        if member.appearance:
+            return float(squash(self.instance_logits(member, [view]))[0])
+        votes = member.codebook.votes(unit(view.descriptors.astype(np.float32)))
         score = member.codebook.score(float(votes.sum() / max(1, len(votes))))
-        if not (self.language and member.meaning):
-            return score
-        words = WordScorer(self.language, [member.meaning], [])([photo])
-        score = identity_score(score, float(words.best.surplus[0, 0]))
-        return min(score, 1 - score) if self.language.contradicts(words.guesses[0], member.meaning) else score
+        refuted = bool(member.lead(view.direction[None])[0] < 0)
+        if self.language and member.meaning:
+            words = WordScorer(self.language, [member.meaning], [])([view])
+            score = identity_score(score, float(words.best.surplus[0, 0]))
+            refuted |= self.language.contradicts(words.guesses[0], member.meaning)
+        return min(score, 1 - score) if refuted else score
+
+    def instance_logits(self, instance: Member, views: Sequence[View]) -> Scores:
+        """(k,): by this instance alone."""
+        alone = replace(self.asking([]), members=(), scheme=None, instances=(instance,))
+        return instance_logits(alone.evidence(views), self.model, alone=True)[:, 0]
+
+    def kind_of(self, views: Sequence[View]) -> str | None:
+        """The category, or else the word, that most of these views of one thing are taken for."""
+        labels = replace(self.asking([]), instances=()).label_views(views)
+        name, count = Counter(label.category or label.guess for label in labels).most_common(1)[0]
+        return name if 2 * count > len(labels) else None
+
+    def twins(self, name: str) -> list[str]:
+        """The other instances that cannot be told from the one of this name."""
+        own = next((member.views for member in self.instances if member.name == name), None)
+        if own is None or len(self.instances) < 2:
+            return []
+        logits = instance_logits(replace(self, members=(), scheme=None).evidence(own.as_views()), self.model, alone=True)
+        return [member.name for member, typical in zip(self.instances, np.median(logits, axis=0), strict=True)
+                if typical >= CONFIG.twin and member.name != name]
+
+    @cached_property
+    def _offsets(self) -> Scores:
+        thresholds = [*(one.threshold for one in self.members), *[0.5] * len(self.names),
+                      *(one.threshold for one in self.instances)]
+        return logit(np.array(thresholds, np.float32))
 
     @cached_property
     def _examples(self) -> Scores:
@@ -140,17 +196,18 @@ class Recognizer:
         verdict, child = Verdict(decisions.verdict[row]), decisions.child[row]
         if verdict == Verdict.KNOWN:
             label = self.candidate(child, score)
-            parent = self.parent(decisions.parent[row]) if child < len(self.members) else label.parent
+            is_top = child < len(self.members) and len(self.members[child].child.lineage) < 2
+            parent = self.parent(decisions.parent[row]) if is_top else label.parent
             return replace(label, verdict=verdict, parent=parent, likely_parent=parent)
         parent = self.parent(decisions.parent[row]) if verdict == Verdict.UNKNOWN else None
         is_near = decisions.is_near_child[row] and self.members[child].has_parent
-        return Label(verdict, None, parent, score, parent or (self.members[child].parent if is_near else None),
+        return Label(verdict, None, parent, score, parent or (self.members[child].family if is_near else None),
                      guess=guess)
 
     def parent(self, index: int) -> str:
         """The name of one of the scheme's parents, as its first child spells it."""
         assert self.scheme
-        return self.members[int(np.argmax(self.scheme.parent_of_ == index))].parent
+        return self.members[int(np.argmax(self.scheme.parent_of_ == index))].family
 
     def _codebook_evidence(self, views: Sequence[View], known: dict[bytes, Scores],
                            nearest: NDArray[np.intp]) -> Scores:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from novelty_perception.models.contracts import SAME_VIEW, Background
 from novelty_perception.recognition import calibration
 from novelty_perception.recognition.calibration import Scale
+from novelty_perception.recognition.svm import CONFIG as SVM
 from novelty_perception.recognition.svm import fit_binary, fit_one_class
 from novelty_perception.results import Verdict
 from novelty_perception.vectors import Vectors, spread_evenly, unit
@@ -37,6 +38,11 @@ class Child:
     embeddings: Vectors  # (n, D), unit length
     filtered: float = 0.0  # the share of its examples that were dropped as outliers
     has_parent: bool = True  # if not, `parent` is its own name, and takes in nothing that the child does not accept
+    lineage: tuple[str, ...] = ()  # its key, then those of the categories that it is a kind of
+
+    def includes(self, other: 'Child') -> bool:
+        """Whether the other is this one or a kind of it, and so no negative for it."""
+        return other is self or bool(self.lineage and self.lineage[0] in other.lineage)
 
     @cached_property
     def digest(self) -> bytes:
@@ -176,7 +182,9 @@ class Scheme:
     def _child_task(self, children: Sequence[Child], index: int, likeness: NDArray[np.float32]) -> _Task:
         own = (children[index],)
         kin = self.parent_of_ == self.parent_of_[index]
-        siblings = _nearest(children, kin & (np.arange(len(children)) != index), likeness, CONFIG.nearest_siblings)
+        is_sibling = kin.copy()
+        is_sibling[kin] = [not children[index].includes(children[other]) for other in np.flatnonzero(kin)]
+        siblings = _nearest(children, is_sibling, likeness, CONFIG.nearest_siblings)
         if self.arrangement.children == 'one-class':
             return _Task('child', own, siblings, one_class=True)
         if self.arrangement.children == 'siblings':
@@ -212,6 +220,19 @@ class Scheme:
             scale = calibration.child_scale(svm, background @ svm.direction, siblings, child.distinct, child.filtered,
                                             self.kinship)
         return Trained(svm.direction * gain, scale)
+
+
+def train_instance(own: Vectors, negatives: Sequence[Vectors], background: Background,
+                   reuse: Mapping[bytes, Trained]) -> tuple[bytes, Trained]:
+    """The SVM of one particular object, and its key. Each group of `negatives` weighs as much as the background."""
+    key = hashlib.sha256(b'instance' + b'|'.join(rows.tobytes() for rows in (own, *negatives))).digest()
+    if key in reuse:
+        return key, reuse[key]
+    gain, count = _gains(background)['child'], CONFIG.most_rows // 3
+    others = [rows[np.linspace(0, len(rows) - 1, count).round().astype(int)]
+              for rows in (*negatives, background.embeddings)]
+    svm = fit_binary(unit(own * gain), unit(np.vstack(others) * gain), SVM.costs[:1])
+    return key, Trained(svm.direction, calibration.paper_scale(svm, whitened=False))
 
 
 def _gains(background: Background) -> dict[str, Vectors]:

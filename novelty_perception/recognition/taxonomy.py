@@ -45,7 +45,7 @@ def suggest_parent(embeddings: Vectors, members: Sequence[Member], kinship: floa
     for member in members:
         if member.has_parent:
             families[member.child.parent].append(member)
-    likeness = {kin[0].parent: float(np.mean([member.child.mean @ mean for member in kin]))
+    likeness = {kin[0].family: float(np.mean([member.child.mean @ mean for member in kin]))
                 for kin in families.values()}
     best = max(likeness, key=likeness.__getitem__, default=None)
     return best if best and likeness[best] >= _SIBLING_LIKENESS * kinship else None

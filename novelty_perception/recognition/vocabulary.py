@@ -85,6 +85,10 @@ class Vocabulary:
                 chosen[word:self._ends[word]] = True
         return chosen
 
+    def are_related(self, first: int, second: int) -> bool:
+        """Whether one is the other or a kind of it."""
+        return first in self.entries[second].lineage or second in self.entries[first].lineage
+
     def parent(self, word: int) -> str | None:
         """Its broadest word, if it is a kind of object."""
         entry = self.entries[word]

@@ -21,9 +21,9 @@ from std_msgs.msg import Header
 
 from novelty_perception.action import LearnCategory, WhereIs
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.msg import CategoryInfo, UnfamiliarObject
-from novelty_perception.results import Identification
-from novelty_perception.ros.conversions import image_message
+from novelty_perception.msg import CategoryInfo, SegmentedObject, UnfamiliarObject
+from novelty_perception.results import Box, Identification
+from novelty_perception.ros.conversions import box_message, image_message
 from novelty_perception.srv import (
     ClearMemory,
     Forget,
@@ -32,6 +32,7 @@ from novelty_perception.srv import (
     ListUnfamiliar,
     NameObject,
     Reject,
+    Segment,
 )
 
 OnStage = Callable[[str, int, int], None]
@@ -65,6 +66,7 @@ class NoveltyClient:
         self._name_object = self._service(NameObject, 'name_object')
         self._reject = self._service(Reject, 'reject')
         self._clear_memory = self._service(ClearMemory, 'clear_memory')
+        self._segment = self._service(Segment, 'segment')
         self._actions: dict[str, ActionClient] = {}
         self._discovered_by: tuple[set[bytes], int] | None = None  # the node's ids, and how many actions it knows of
 
@@ -98,8 +100,13 @@ class NoveltyClient:
     def unfamiliar(self) -> list[UnfamiliarObject]:
         return list(self._call(self._unfamiliar, ListUnfamiliar.Request()).objects)
 
-    def name_object(self, id: int, name: str, *, parent: str = '') -> CategoryInfo:
-        return self._call(self._name_object, NameObject.Request(id=id, name=name, parent=parent)).category
+    def name_object(self, id: int, name: str, *, parent: str = '', instance: bool = False) -> CategoryInfo:
+        request = NameObject.Request(id=id, name=name, parent=parent, instance=instance)
+        return self._call(self._name_object, request).category
+
+    def segment(self, name: str = '') -> list[SegmentedObject]:
+        """The masks and shapes of what answers `name` in the newest frame, or of every object in it."""
+        return list(self._call(self._segment, Segment.Request(name=name)).objects)
 
     def reject(self, id: int, name: str = '') -> None:
         """Tell the node that this object is not `name`; with no name, that its present category is wrong."""
@@ -110,14 +117,18 @@ class NoveltyClient:
 
     def learn(self, name: str, images: Sequence[NDArray[np.uint8]] = (), *, paths: Sequence[Path | str] = (),
               parent: str = '', aliases: Sequence[str] = (), query: str = '', mode: str = 'new',
-              meaning: int = 0, force: bool = False, on_stage: OnStage | None = None) -> CategoryInfo:
+              meaning: int = 0, force: bool = False, instance: bool = False, boxes: Sequence[Box] = (),
+              counter_examples: Sequence[NDArray[np.uint8]] = (), on_stage: OnStage | None = None) -> CategoryInfo:
         """Learn from BGR (H, W, 3) images and from paths on the node's computer; with neither, from the web.
 
+        `boxes` lie in the first images, or else in the camera's newest frame.
         Ctrl-C cancels the learning, and `on_stage(stage, done, total)` is called with its progress.
         """
         request = LearnCategory.Goal(
             name=name, images=[image_message(image, Header()) for image in images], paths=list(map(str, paths)),
-            parent=parent, aliases=list(aliases), query=query, mode=mode, meaning=meaning, force=force)
+            parent=parent, aliases=list(aliases), query=query, mode=mode, meaning=meaning, force=force,
+            instance=instance, boxes=list(map(box_message, boxes)),
+            counter_examples=[image_message(image, Header()) for image in counter_examples])
         return _checked(self._send_goal(LearnCategory, 'learn_category', request, on_stage)).category
 
     def identify(self, name: str, image: NDArray[np.uint8] | None = None) -> Identification:

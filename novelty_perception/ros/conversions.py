@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point, Vector3
+from geometry_msgs.msg import Point, Pose, PoseWithCovariance, Quaternion, Vector3
 from numpy.typing import NDArray
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
@@ -24,20 +24,24 @@ from novelty_perception.category import Category
 from novelty_perception.media.pixels import invalid_image
 from novelty_perception.msg import CategoryInfo, ClassifiedObject, ClassifiedObjects
 from novelty_perception.results import Box, Detection, Verdict
-from novelty_perception.space.observation import Extent, Vector
+from novelty_perception.space import poses
+from novelty_perception.space.observation import Extent, Observation, Vector
+from novelty_perception.space.shapes import Shape
 
 
 def objects_message(header: Header, detections: Sequence[Detection], extents: Sequence[Extent | None],
                     map_frame: str) -> ClassifiedObjects:
-    message = ClassifiedObjects(header=header, position_frame=map_frame)
-    for found, extent in zip(detections, extents, strict=True):
-        one = ClassifiedObject(
-            verdict=int(found.verdict), category=found.category or '', parent=found.parent or '',
-            score=float(found.score), objectness=float(found.objectness), track_id=int(found.track_id),
-            box=box_message(found.box), matched_by=found.matched_by or '', guess=found.guess or '')
-        if extent:
-            one.has_position, one.position, one.size = True, point_message(extent.centre), vector_message(extent.size)
-        message.objects.append(one)
+    return ClassifiedObjects(header=header, position_frame=map_frame, objects=list(map(object_message, detections, extents)))
+
+
+def object_message(found: Detection, extent: Extent | None) -> ClassifiedObject:
+    message = ClassifiedObject(
+        verdict=int(found.verdict), category=found.category or '', parent=found.parent or '', score=float(found.score),
+        objectness=float(found.objectness), track_id=int(found.track_id), box=box_message(found.box),
+        matched_by=found.matched_by or '', guess=found.guess or '')
+    if extent:
+        message.has_position = True
+        message.position, message.size = point_message(extent.centre), vector_message(extent.size)
     return message
 
 
@@ -48,17 +52,25 @@ def detections_message(header: Header, detections: Sequence[Detection]) -> Detec
         for found in detections if found.verdict != Verdict.BACKGROUND])
 
 
-def detections_3d_message(header: Header, detections: Sequence[Detection],
-                          extents: Sequence[Extent | None]) -> Detection3DArray:
+def detections_3d_message(header: Header, detections: Sequence[Detection], observation: Observation) -> Detection3DArray:
     """The Known and Unknown objects that have a position."""
     message = Detection3DArray(header=header)
-    for found, extent in zip(detections, extents, strict=True):
-        if extent and found.verdict != Verdict.BACKGROUND:
+    for found in detections:
+        if found.verdict != Verdict.BACKGROUND and (shape := observation.shape(found)):
             one = Detection3D(header=header, results=[_hypothesis(found)], id=_track(found))
-            one.bbox.center.position = one.results[0].pose.pose.position = point_message(extent.centre)
-            one.bbox.size = vector_message(extent.size)
+            one.results[0].pose = uncertain_pose_message(shape)
+            one.bbox.center, one.bbox.size = one.results[0].pose.pose, vector_message(shape.size)
             message.detections.append(one)
     return message
+
+
+def uncertain_pose_message(shape: Shape) -> PoseWithCovariance:
+    return PoseWithCovariance(pose=pose_message(shape.pose), covariance=shape.covariance.ravel())
+
+
+def pose_message(pose: poses.Pose) -> Pose:
+    return Pose(position=point_message(pose[:3, 3]),
+                orientation=Quaternion(**dict(zip('xyzw', poses.quaternion_of(pose), strict=True))))
 
 
 def point_message(point: Vector) -> Point:
@@ -80,7 +92,7 @@ def image_message(image: NDArray[np.uint8], header: Header) -> Image:
 
 def category_message(category: Category) -> CategoryInfo:
     return CategoryInfo(name=category.name, parent=category.parent or '', aliases=list(category.aliases),
-                        kept=category.kept, dropped=category.dropped)
+                        kept=category.kept, dropped=category.dropped, instance=category.instance)
 
 
 def box_message(box: Box) -> BoundingBox2D:

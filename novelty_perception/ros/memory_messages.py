@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from geometry_msgs.msg import PointStamped, Quaternion, Vector3, Vector3Stamped
+from geometry_msgs.msg import PointStamped, Vector3, Vector3Stamped
 from rclpy.duration import Duration
 from rclpy.time import Time
 from sensor_msgs.msg import CompressedImage
@@ -12,9 +12,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from novelty_perception.memory import Answer, Unfamiliar
 from novelty_perception.msg import ObjectInstance, UnfamiliarObject
-from novelty_perception.ros.conversions import point_message, vector_message
+from novelty_perception.ros.conversions import point_message, pose_message, vector_message
 from novelty_perception.space.camera_axes import OPTICAL_POSES
-from novelty_perception.space.poses import quaternion_of
 
 _SEEN_NOW, _REMEMBERED = ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.6), ColorRGBA(r=0.3, g=0.5, b=0.9, a=0.6)
 _MARKER_SECONDS = 5
@@ -34,8 +33,7 @@ def instance_message(instance: Answer, map_frame: str, camera_frame: str, axes: 
         message.position = PointStamped(header=Header(frame_id=map_frame), point=point_message(instance.extent.centre))
     if instance.base_pose is not None:
         message.has_goal, message.goal.header.frame_id = True, map_frame
-        message.goal.pose.position = point_message(instance.base_pose[:3, 3])
-        message.goal.pose.orientation = Quaternion(**dict(zip('xyzw', quaternion_of(instance.base_pose), strict=True)))
+        message.goal.pose = pose_message(instance.base_pose)
     if instance.direction is not None:
         message.has_bearing, message.bearing = True, math.atan2(-instance.direction[0], instance.direction[2])
         if axes:

@@ -13,6 +13,7 @@ from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
 from novelty_perception.api import Perception
+from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.drawing import draw_detections
 from novelty_perception.media.ros_images import decode_image_message
 from novelty_perception.memory import Memory
@@ -31,6 +32,7 @@ from novelty_perception.ros.inputs.stamp_matcher import Pair, StampMatcher
 from novelty_perception.ros.inputs.synchroniser import Job, Synchroniser
 from novelty_perception.ros.inputs.topics import SILENCE_SECONDS, ImageMessage, image_input
 from novelty_perception.ros.mapper import Mapper
+from novelty_perception.space.observation import Observation
 from novelty_perception.space.upright import Upright
 from novelty_perception.stream import Stream
 
@@ -68,6 +70,7 @@ class Pipeline:
         self._matcher = StampMatcher()
         self._stream, self._upright = Stream(perception), Upright()
         self.turns = 0  # that made the last frame upright
+        self._newest: tuple[Header, Observation] | None = None
         self._oldest_verdict = 0.0  # seconds, since the last health report
         self.worker: FrameWorker[Job] = FrameWorker(self._examine_or_report, perception.settings.max_rate)
         self.mapper = Mapper(node, perception, memory, outputs.markers)
@@ -111,6 +114,12 @@ class Pipeline:
                           f'stamp of a recent frame of {self.camera.topic}.', values)
         return Health(OK, 'Frames are arriving.', values)
 
+    def newest(self) -> tuple[Header, Observation]:
+        """The last frame that was examined. Raises NO_FRAME if the camera has fallen silent."""
+        if self._newest is None or self.camera.newest() is None:
+            raise NoveltyError(ErrorCode.NO_FRAME, self.camera.silence())
+        return self._newest
+
     def _has_proposer(self) -> bool:
         return bool(self._node.count_publishers(self._proposals.topic_name))
 
@@ -141,6 +150,7 @@ class Pipeline:
         image = decode_image_message(job.frame)
         observation = self.projector.observe(image, job.frame, job.depth)
         turns = self.turns = self._upright.turns(self.projector.attitude(job.frame, observation))
+        self._newest = header, observation
         boxes = None if job.proposals is None else [box_corners(each.bbox) for each in job.proposals.detections]
         tracked = self._stream.detect(image, proposals=boxes, turns=turns)
         self._oldest_verdict = max(self._oldest_verdict, self._stream.age)
@@ -148,9 +158,9 @@ class Pipeline:
         extents = [observation.locate(observation.fractions(found.box)) for found in detections]
         self._outputs.objects.publish(objects_message(header, detections, extents, map_frame))
         self._outputs.detections.publish(detections_message(header, detections))
-        if observation.is_placed:
+        if observation.is_placed and self._outputs.detections_3d.get_subscription_count():
             self._outputs.detections_3d.publish(
-                detections_3d_message(Header(stamp=header.stamp, frame_id=map_frame), detections, extents))
+                detections_3d_message(Header(stamp=header.stamp, frame_id=map_frame), detections, observation))
         if self._outputs.overlay.get_subscription_count():
             self._outputs.overlay.publish(image_message(draw_detections(image, detections), header))
         self.mapper.offer(observation, tracked, turns)

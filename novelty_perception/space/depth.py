@@ -32,29 +32,34 @@ def readings_at(depth: Depth, places: Places) -> NDArray[np.float64]:
     return np.where(inside & np.isfinite(metres) & (metres > 0), metres, np.nan)
 
 
-def own_points(box: NDArray[np.floating], depth: Depth, optics: Optics) -> Points | None:
+def own_points(box: NDArray[np.floating], depth: Depth, optics: Optics,
+               mask: Places | None = None) -> tuple[Points, Points] | None:
     """Points on the thing in a box of fractions (4,), in the camera's frame; None if it gave no readings.
 
     What lies on a plane that goes on around the box is the wall or the table. Of the rest, the thing is the
-    layer, about as deep as the box is wide, that fills most of the box's middle.
+    layer, about as deep as the box is wide, that fills most of the box's middle. `mask` has the thing's own places.
+    The second result adds the layer's points on those planes, where the thing meets them.
     """
     start, size = box[:2], box[2:] - box[:2]
-    places = start + _INSIDE * size
+    inside, weights = (_INSIDE, _CENTRALITY) if mask is None else ((mask - start) / size, np.ones(len(mask)))
+    places = start + inside * size
     metres = readings_at(depth, places)
     valid = np.isfinite(metres)
-    own = valid & ~_on_surrounding_planes(metres, readings_at(depth, start + _AROUND * size))
-    if _CENTRALITY @ own < _STANDS_OUT * _CENTRALITY.sum():
+    own = valid & ~_on_surrounding_planes(inside, metres, readings_at(depth, start + _AROUND * size))
+    if weights @ own < _STANDS_OUT * weights.sum():
         # A poster is as flat as its wall. But around glass or black plastic, only the wall gives readings.
-        if _CENTRALITY @ valid < 0.75 * _CENTRALITY.sum():
+        if weights @ valid < 0.75 * weights.sum():
             return None
         own = valid
-    places, metres, weights = places[own], metres[own], _CENTRALITY[own]
+    if not own.any():
+        return None
     angle = np.sqrt(size[0] * optics.width / optics.fx * size[1] * optics.height / optics.fy)
-    layers = np.quantile(metres, np.linspace(0.02, 0.98, 25))[:, None]
-    members = np.abs(metres - layers) <= min(0.6 * angle, 0.25) * layers + noise(layers)
+    layers = np.quantile(metres[own], np.linspace(0.02, 0.98, 25))[:, None]
+    members = np.abs(metres - layers) <= min(0.6 * angle, 0.25) * (1 + (mask is not None)) * layers + noise(layers)
     # The nearer layer wins a close call, since a chair is mostly gaps.
-    best = members[np.argmax((members @ weights) / layers[:, 0]**2)]
-    return optics.rays(places[best]) * metres[best, None] if best.any() else None
+    best = members[np.argmax(((members & own) @ weights) / layers[:, 0]**2)]
+    points = optics.rays(places[best]) * metres[best, None]
+    return (points[own[best]], points) if own[best].any() else None
 
 
 def registered(depth: Depth, own: Optics, colour: Optics, pose_in_colour: Pose) -> Depth:
@@ -73,8 +78,8 @@ def registered(depth: Depth, own: Optics, colour: Optics, pose_in_colour: Pose) 
     return nearest
 
 
-def _on_surrounding_planes(inside: NDArray[np.float64], around: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """RANSAC on inverse depth, in which a plane is linear in the image's coordinates."""
+def _on_surrounding_planes(places: Places, inside: NDArray[np.float64], around: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """RANSAC on inverse depth, in which a plane is linear in the place. `places` are fractions of the box."""
     explained, left = np.zeros(len(inside), bool), np.isfinite(around)
     least = max(8, _PLANE_SHARE * left.sum())
     for _ in range(_MOST_PLANES):
@@ -89,7 +94,7 @@ def _on_surrounding_planes(inside: NDArray[np.float64], around: NDArray[np.float
             break
         members = fits[fits.sum(axis=1).argmax()]
         plane = np.linalg.lstsq(terms[members], 1 / metres[members], rcond=None)[0]
-        explained |= _near(_INSIDE @ plane[:2] + plane[2], inside)
+        explained |= _near(places @ plane[:2] + plane[2], inside)
         left[np.flatnonzero(left)[members]] = False
     return explained
 

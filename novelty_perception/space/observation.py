@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes, pixel_scale
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.results import Box
+from novelty_perception.results import Box, Detection, Mask
 from novelty_perception.space.depth import Depth, own_points
-from novelty_perception.space.optics import Optics
+from novelty_perception.space.optics import Optics, Places, Points
 from novelty_perception.space.poses import Pose, to_parent
+from novelty_perception.space.shapes import Shape, fit_shape
 
 Vector = NDArray[np.float64]  # (3,)
+
+_EDGE = 0.01  # of the frame: a box this near its edge is cut off
+_MOST_PLACES = 40_000  # of a mask, at which depth is read
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +83,36 @@ class Observation:
         ray, = self.optics.rays((box[None, :2] + box[None, 2:]).astype(np.float64) / 2)
         return np.asarray(ray / np.linalg.norm(ray))
 
+    def shape(self, found: Detection) -> Shape | None:
+        """An object's points and an upright box around them; from its mask if it has one, which is far more exact."""
+        box = self.fractions(found.mask.box if found.mask else found.box)
+        points = self._points(box, self._places(found.mask) if found.mask else None)
+        if points is None or self.camera_position is None:
+            return None
+        lowest = float(np.quantile(points[1][:, 2], 0.01))
+        return fit_shape(points[0], lowest, self.camera_position, is_cut=self.is_cut(box))
+
+    def is_cut(self, box: Boxes) -> bool:
+        """Whether a box of fractions (4,) touches the frame's edge."""
+        return bool(box[:2].min() < _EDGE or box[2:].max() > 1 - _EDGE)
+
     def _measure(self, box: Boxes) -> Extent | None:
-        if self.optics is None or self.depth is None or self.camera_pose is None or (box[2:] <= box[:2]).any():
+        if (points := self._points(box)) is None:
             return None
-        points = own_points(box, self.depth, self.optics)
-        if points is None:
-            return None
-        ordered, stray = np.sort(to_parent(self.camera_pose, points), axis=0), len(points) // 40
+        ordered, stray = np.sort(points[0], axis=0), len(points[0]) // 40
         low, high = ordered[stray], ordered[-1 - stray]
         return Extent((low + high) / 2, high - low)
+
+    def _points(self, box: Boxes, mask: Places | None = None) -> list[Points] | None:
+        """As `own_points`, on the map."""
+        if self.optics is None or self.depth is None or self.camera_pose is None or (box[2:] <= box[:2]).any():
+            return None
+        points = own_points(box, self.depth, self.optics, mask)
+        return [to_parent(self.camera_pose, each) for each in points] if points else None
+
+    def _places(self, mask: Mask) -> Places:
+        """Without its outermost pixels, whose depth may be that of what lies behind."""
+        inner = cv2.erode(np.pad(mask.pixels, 1).astype(np.uint8), np.ones((3, 3), np.uint8))[1:-1, 1:-1]
+        pixels = np.argwhere(inner if inner.any() else mask.pixels)[:, ::-1]
+        return np.asarray((pixels[::1 + len(pixels) // _MOST_PLACES] + (mask.x + 0.5, mask.y + 0.5))
+                          / self.image.shape[1::-1])

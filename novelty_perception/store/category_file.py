@@ -12,11 +12,11 @@ from typing import Any, get_args
 import numpy as np
 import safetensors.numpy
 
-from novelty_perception.category import Category, Credit, Example, Origin
+from novelty_perception.category import Category, Credit, DropReason, Example, Origin
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.names import clean_name, format_1_key, name_key
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = '.category'
 MAX_EXAMPLES = 2000
 MAX_ALIASES = 32
@@ -130,13 +130,20 @@ def _is_picture(data: bytes) -> bool:
 
 
 def _description(category: Category) -> bytes:
+    """In format 1 unless it needs more, so that equal categories keep equal bytes from release to release."""
+    examples = [{key: value for key, value in asdict(example).items() if key != 'box' or value}
+                for example in category.examples]
+    more = {key: getattr(category, key) for key in ('instance', 'threshold')
+            if getattr(category, key) != getattr(Category, key)}
+    is_plain = not (more or any(one.box or one.dropped == DropReason.COUNTER for one in category.examples))
     return json.dumps({
-        'format': FORMAT,
+        'format': 1 if is_plain else FORMAT,
         'name': clean_name(category.name),
         'parent': None if category.parent is None else clean_name(category.parent),
         'aliases': [clean_name(alias) for alias in category.aliases],
         'model_id': category.model_id,
-        'examples': [asdict(example) for example in category.examples],
+        'examples': examples,
+        **more,
     }, indent=1).encode()
 
 
@@ -165,7 +172,9 @@ def _category(archive: zipfile.ZipFile, label: str) -> Category:
             aliases=tuple(clean_name(_text(alias)) for alias in _list(description['aliases'], MAX_ALIASES)),
             examples=tuple(_example(example) for example in _list(description['examples'], MAX_EXAMPLES)),
             model_id=_text(description['model_id']),
-            arrays=arrays)
+            arrays=arrays,
+            instance=description.get('instance') is True,
+            threshold=_threshold(description.get('threshold', Category.threshold)))
     except NoveltyError as error:
         raise invalid_file(f'{label} holds a name that is not allowed.') from error
 
@@ -178,7 +187,21 @@ def _example(entry: Any) -> Example:
         label=_text(entry['label']),
         origin=entry['origin'],
         credit=None if credit is None else Credit(*(_text(credit[field.name]) for field in fields(Credit))),
-        dropped=None if entry['dropped'] is None else _text(entry['dropped']))
+        dropped=None if entry['dropped'] is None else _text(entry['dropped']),
+        box=_box(entry['box']) if entry.get('box') else None)
+
+
+def _box(value: object) -> tuple[float, ...]:
+    x0, y0, x1, y1 = map(float, _list(value, 4))
+    if not (0 <= x0 < x1 <= 1 and 0 <= y0 < y1 <= 1):
+        raise ValueError('not a box within its picture')
+    return x0, y0, x1, y1
+
+
+def _threshold(value: Any) -> float:
+    if not 0 < value < 1:
+        raise ValueError('not a score')
+    return float(value)
 
 
 def _text(value: object) -> str:

@@ -12,11 +12,10 @@ from tqdm import trange
 
 from benchmarks.data import cached
 from novelty_perception.boxes import Boxes, iou, pixel_scale
+from novelty_perception.models.weights import SAM2
 from tools.box_head.sources import Image, read
 from tools.box_head.targets import is_validation, targets
 
-REPOSITORY = 'facebook/sam2.1-hiera-tiny'
-REVISION = 'de431c4043854a71d8101e17995dfe596bf101a5'
 THIN = ('knife', 'fork', 'spoon', 'scissors', 'toothbrush', 'pen', 'pencil', 'marker', 'spatula', 'ladle', 'tongs',
         'baseball bat', 'tennis racket', 'remote', 'faucet', 'hairbrush', 'paintbrush', 'microphone', 'guitar', 'tool',
         'hammer', 'screwdriver', 'wrench', 'pliers', 'drill', 'saw', 'shovel', 'broom', 'flashlight', 'key', 'glasses')
@@ -65,7 +64,7 @@ def _chosen() -> Iterator[tuple[Image, Boxes, str]]:
 def _cut() -> Iterator[tuple[Image, str]]:
     from transformers import Sam2Model  # slow to import, and seldom needed
 
-    model = Sam2Model.from_pretrained(REPOSITORY, revision=REVISION)
+    model = Sam2Model.from_pretrained(SAM2.repository, revision=SAM2.revision)
     chosen, corners = list(_chosen()), _TILE * np.array(list(np.ndindex(_TILES, _TILES)))
     for start in trange(0, len(chosen), len(corners), desc='cut-outs', mininterval=10):
         batch = list(zip(chosen[start:start + len(corners)], corners, strict=False))

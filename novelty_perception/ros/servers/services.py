@@ -15,6 +15,7 @@ from novelty_perception.ros.servers.activation import REQUEST_QOS, Activation, r
 from novelty_perception.ros.servers.learn import learn
 from novelty_perception.ros.servers.learn_queue import LearnQueue
 from novelty_perception.ros.servers.work_queue import WorkQueue
+from novelty_perception.ros.shape_messages import segmented_message
 from novelty_perception.srv import (
     ClearMemory,
     Forget,
@@ -24,6 +25,7 @@ from novelty_perception.srv import (
     ListUnfamiliar,
     NameObject,
     Reject,
+    Segment,
 )
 
 MAX_REQUESTS = 16
@@ -41,6 +43,7 @@ class Services:
         self._serve(Learn, '~/learn', learning.queue, self._learn)
         self._serve(NameObject, '~/name_object', learning.queue, self._name_object)
         self._serve(Identify, '~/identify', self.queue, _identify)
+        self._serve(Segment, '~/segment', self.queue, _segment)
         self._serve(ListCategories, '~/list', self.queue, _list)
         self._serve(Forget, '~/forget', self.queue, _forget)
         self._serve(ListUnfamiliar, '~/unfamiliar', self.queue, _unfamiliar)
@@ -56,12 +59,12 @@ class Services:
 
     def _learn(self, activation: Activation, request: Learn.Request) -> Learn.Response:
         progress = Progress(cancel=activation.ended)
-        return Learn.Response(**learn(self._learning, activation.perception, request, progress))
+        return Learn.Response(**learn(self._learning, activation, request, progress))
 
     def _name_object(self, activation: Activation, request: NameObject.Request) -> NameObject.Response:
         learned, report = self._learning.run(request.name, lambda progress: activation.memory.name_object(
-            request.id, request.name, parent=request.parent or None, progress=progress, share_threads=True),
-            Progress(cancel=activation.ended))
+            request.id, request.name, parent=request.parent or None, instance=request.instance, progress=progress,
+            share_threads=True), Progress(cancel=activation.ended))
         return NameObject.Response(message=report, category=category_message(learned.category))
 
 
@@ -76,6 +79,17 @@ def _identify(activation: Activation, request: Identify.Request) -> Identify.Res
     return Identify.Response(
         message=f'This is {"" if answer.accepted else "not "}{answer.category}.', header=frame.header,
         category=answer.category, accepted=bool(answer.accepted), score=float(answer.score))
+
+
+def _segment(activation: Activation, request: Segment.Request) -> Segment.Response:
+    perception, turns, (header, seen) = activation.perception, activation.pipeline.turns, activation.pipeline.newest()
+    found = (perception.where(request.name, seen.image, turns=turns, masks=True) if request.name
+             else perception.detect(seen.image, turns=turns, masks=True))
+    if request.name and not found:
+        raise NoveltyError(ErrorCode.NOT_FOUND, f'Nothing in the newest frame answers {request.name!r}.')
+    problem = '' if seen.is_placed else f' They have no shapes. {activation.pipeline.projector.health().message}'
+    return Segment.Response(message=f'Objects: {len(found)}.{problem}', header=header, objects=[
+        segmented_message(one, seen, header, perception.settings.map_frame) for one in found])
 
 
 def _list(activation: Activation, _: ListCategories.Request) -> ListCategories.Response:

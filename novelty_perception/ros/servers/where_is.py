@@ -41,7 +41,7 @@ class Search:
                 found = self._search(name)
         camera = self._pipeline.projector.camera_frame()
         self._result.instances = [instance_message(one, perception.settings.map_frame, *camera) for one in found]
-        remarks = ''.join(f' {remark}' for remark in (question.note, report) if remark)
+        remarks = ''.join(f' {remark}' for remark in (question.note, question.doubt(len(found)), report) if remark)
         try:
             self._result.message = self._outcome(clean_name(name), found) + remarks
         except NoveltyError as error:
