@@ -15,7 +15,7 @@ setup(
     license=MANIFEST.findtext('license'),
     python_requires='>=3.11',
     packages=find_packages(include=['novelty_perception', 'novelty_perception.*']),
-    package_data={'novelty_perception': ['py.typed', 'assets/**/*']},
+    package_data={'novelty_perception': ['py.typed', 'assets/**/*', 'inventory/page.html']},
     install_requires=(ROOT / 'requirements.txt').read_text().splitlines(),
     entry_points={'console_scripts': ['novelty = novelty_perception.cli.main:main']},
 )

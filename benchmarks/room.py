@@ -1,9 +1,12 @@
-"""The memory: `questions` after one walk through a real room, and its speed at `scale`."""
+"""The memory: `questions` after one walk through a real room, the same from a `bag`, and its speed at `scale`."""
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -13,10 +16,14 @@ from benchmarks.frame_memo import FrameMemo, TowersMemo
 from benchmarks.memo import empty_store
 from benchmarks.parts import run_parts
 from benchmarks.report import print_table
+from benchmarks.room_bag import write_bag
 from novelty_perception.memory import Memory
+from novelty_perception.memory.bag_mapping import map_bag
 from novelty_perception.memory.instances import Instance, Views
 from novelty_perception.space.observation import Extent, Observation
 from novelty_perception.space.optics import Optics
+
+COLUMNS = ('Right, of 13', 'Wrong', 'Not right')
 
 
 def walk() -> Iterator[Observation]:
@@ -29,24 +36,43 @@ def walk() -> Iterator[Observation]:
                           np.where(depth > 0, depth, np.nan).astype(np.float32), np.array(frame['T_world_camera']))
 
 
+def score(where: Callable[[str], Sequence[np.ndarray]]) -> tuple[int, int, str]:
+    """How many questions are right and wrong, and those that are not right. The true places are model-labelled."""
+    asked, outcomes = json.loads((DATA / splits()['room'] / 'questions.json').read_text()), {}
+    for name in (*asked['present'], *asked['absent']):
+        truth, centres = asked['present'].get(name, {'places': [], 'radius': 0}), where(name)
+        is_right = centres and any(np.linalg.norm(centres[0] - place) <= truth['radius'] for place in truth['places'])
+        outcomes[name] = 'right' if is_right else 'wrong' if centres else 'none' if truth['places'] else ''
+    counts = Counter(outcomes.values())
+    return counts['right'], counts['wrong'], ', '.join(
+        f'{name} ({outcome})' for name, outcome in outcomes.items() if outcome in ('wrong', 'none'))
+
+
+def _score_memory(memory: Memory) -> tuple[int, int, str]:
+    return score(lambda name: [one.extent.centre for one in memory.where(name) if one.extent])
+
+
 def questions() -> None:
-    """The starter set, with no network. The true places are model-labelled."""
-    asked, rows = json.loads((DATA / splits()['room'] / 'questions.json').read_text()), []
+    """The starter set, with no network, and every frame once."""
     with empty_store(FrameMemo(), TowersMemo()) as perception:
         perception.import_starter()
         memory = Memory(perception)
         for frame in walk():
             memory.observe(frame)
-        for name in (*asked['present'], *asked['absent']):
-            truth = asked['present'].get(name, {'places': [], 'radius': 0})
-            centres = [one.extent.centre for one in memory.where(name) if one.extent]
-            met = np.array([[np.linalg.norm(centre - place) <= truth['radius'] for place in truth['places']]
-                            for centre in centres], bool).reshape(len(centres), len(truth['places']))
-            outcome = ('right' if met[0].any() else 'wrong') if centres else 'none'
-            rows.append((name, outcome, len(centres), f'{met.any(axis=0).sum()} of {len(truth["places"])}'))
-    print_table(f'{len(memory)} instances', ['Question', 'First answer', 'Answers', 'True places met'], rows)
-    print_table('Room', ['Right', 'Of', 'Wrong'], [(sum(row[1] == 'right' for row in rows), len(asked['present']),
-                                                    sum(row[1] == 'wrong' for row in rows))])
+        print_table('The room', ['Things', *COLUMNS], [(len(memory.inventory()), *_score_memory(memory))])
+
+
+def bag() -> None:
+    """The same through `novelty map`, from bags that took the walk at different speeds."""
+    rows = []
+    for rate in (3, 1):
+        with empty_store() as perception, TemporaryDirectory() as folder:
+            perception.import_starter()
+            path, start = write_bag(Path(folder) / 'room', walk(), rate), time.perf_counter()
+            mapped = map_bag(perception, path)
+            seconds = time.perf_counter() - start
+            rows.append((rate, mapped.recorded_seconds, seconds, mapped.things, *_score_memory(Memory(perception))))
+    print_table('The room from a bag', ['Frames a second', 'Recorded, s', 'Mapped in, s', 'Things', *COLUMNS], rows)
 
 
 def scale() -> None:
@@ -59,12 +85,12 @@ def scale() -> None:
         for frame, found in zip(frames, detections, strict=True):
             memory.observe(frame, found)
         best, copies = memory.instances()[0], 0
-        with memory._state() as instance_map:
+        with memory.held() as instance_map:
             original = instance_map.instances[best.id]
         phrases = iter((('kettle', 'green chair', 'Stuhl'), ('shelf', 'white mug', 'Regal'),
                         ('bowl', 'red box', 'Buch')))
         for count in (100, 1000, 10_000):
-            with memory._state() as instance_map:
+            with memory.held() as instance_map:
                 while len(memory) < count:
                     copies += 1
                     shift = np.array([10 + 1.5 * (copies % 100), 1.5 * (copies // 100), 0])
@@ -93,4 +119,4 @@ def _milliseconds(work: Callable[..., object], *arguments: object, **options: ob
 
 
 if __name__ == '__main__':
-    run_parts(questions, scale)
+    run_parts(questions, bag, scale)

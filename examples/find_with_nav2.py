@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
-"""Find a thing with Nav2: patrol, go to each answer, check on arrival, and try the next.
+"""Find a thing with Nav2: patrol, go to each answer, check on arrival, and take a closer look at near misses.
 
     python3 examples/find_with_nav2.py mug --stop 1.8 -1.2 0 --stop 1.8 1.2 1.57
 """
 
 import math
 import sys
-import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterable
 
@@ -27,23 +26,20 @@ def find(name: str, novelty: NoveltyClient, drive_to: Callable[[PoseStamped], bo
     for stop in (None, *patrol):
         if stop and not drive_to(stop):
             print('Could not reach that stop.')
-        while answers := [one for one in novelty.where_is(name, LOOK_SECONDS).instances
-                          if one.has_goal and one.id not in tried]:
-            tried.add(answers[0].id)
-            print(f'Going to the {answers[0].category} with id {answers[0].id}.')
-            if drive_to(answers[0].goal) and (found := in_view(name, novelty)):
-                return found
+        while lead := next_lead(name, novelty, tried):
+            tried.add(lead.id)
+            print(f'Going to object {lead.id}. {lead.shortfall}')
+            # An answer's goal is known to show it. A near miss needs a better view than it has had.
+            if drive_to(lead.approach if lead.shortfall and lead.has_approach else lead.goal) and (
+                    seen := novelty.where_is(name, LOOK_SECONDS, live=True).instances) and seen[0].has_position:
+                return seen[0]
             print('It is not there.')
     return None
 
 
-def in_view(name: str, novelty: NoveltyClient) -> ObjectInstance | None:
-    time.sleep(1)  # until then, "seen now" may still be of a frame from the way here
-    for _ in range(2 * LOOK_SECONDS):
-        if seen := [one for one in novelty.where_is(name, 0).instances if one.seen_now and one.has_position]:
-            return seen[0]
-        time.sleep(0.5)
-    return None
+def next_lead(name: str, novelty: NoveltyClient, tried: set[int]) -> ObjectInstance | None:
+    result = novelty.where_is(name, LOOK_SECONDS)
+    return next((one for one in (*result.instances, *result.near_misses) if one.has_goal and one.id not in tried), None)
 
 
 def map_pose(x: float, y: float, yaw: float) -> PoseStamped:

@@ -17,6 +17,11 @@ geometry_msgs/Vector3 size           # metres along the map's axes
 bool has_goal
 geometry_msgs/PoseStamped goal  # where base_frame stood when the camera saw it well; a Nav2 goal
 
+bool has_approach
+geometry_msgs/PoseStamped approach  # on free floor near it, facing it; for a near miss, where a better look can be had
+
+string shortfall  # empty for an answer; for a near miss, why it is none
+
 bool has_bearing                        # it is seen now, by a calibrated camera
 float32 bearing                         # radians to the left of the camera's axis
 geometry_msgs/Vector3Stamped direction  # a unit vector towards it, in the image's frame; zero if its axes are not known

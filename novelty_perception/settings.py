@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import reduce
@@ -47,6 +48,16 @@ class MemorySettings:
 
 
 @dataclass(frozen=True)
+class FleetSettings:
+    name: str = _setting(
+        '', 'Robots with the same name here share categories, rejections and, on one map_id, their memory. Empty means '
+        'that nothing is shared.', pattern='([A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*)?', read_only=True)
+    domain: int = _setting(-1, "The DDS domain on which the fleet meets; -1 means the robot's own.", bounds=(-1, 232),
+                           read_only=True)
+    pictures: bool = _setting(False, "Whether pictures from this robot's camera go to the fleet too.", read_only=True)
+
+
+@dataclass(frozen=True)
 class Settings:
     store: str = _setting(
         '', 'Folder of learned categories. Empty means the default store, which begins with the starter set.',
@@ -87,6 +98,8 @@ class Settings:
         bounds=(1.5, 100.0))
     map_frame: str = _setting('map', 'The fixed frame of all positions. For a camera that never moves, give its own.')
     base_frame: str = _setting('base_link', "The robot's frame, in whose poses navigation goals are given.")
+    approach_distance: float = _setting(0.7, 'Metres between an approach pose and its object.', bounds=(0.1, 10.0))
+    robot_radius: float = _setting(0.3, 'Metres of free floor that an approach pose needs around it.', bounds=(0.05, 3.0))
     camera_axes: str = _setting(
         'auto', "Whether the image's frame_id is an optical frame (z forward) or a body frame (x forward).",
         choices=('auto', 'optical', 'body'))
@@ -94,6 +107,7 @@ class Settings:
         '', 'Your name for this map, under which the memory is kept across restarts. Empty means this run only.')
     autostart: bool = _setting(True, 'Whether the node configures and activates itself.', read_only=True)
     memory: MemorySettings = field(default_factory=MemorySettings)
+    fleet: FleetSettings = field(default_factory=FleetSettings)
     web: WebSettings = field(default_factory=WebSettings)
 
     def __post_init__(self) -> None:
@@ -125,6 +139,7 @@ class Spec:
     bounds: tuple[float, float] | None = None
     choices: tuple[str, ...] | None = None
     url: bool = False
+    pattern: str = ''  # for a part of a ROS name
     read_only: bool = False  # fixed once the node is configured
 
     def check(self, value: object) -> Value:
@@ -135,6 +150,8 @@ class Spec:
         for item in typed if isinstance(typed, tuple) else (typed,):
             if self.choices and item not in self.choices:
                 raise self._refusal('one of ' + ', '.join(self.choices), item)
+        if self.pattern and not re.fullmatch(self.pattern, str(typed)):
+            raise self._refusal('a letter followed by letters, digits and single underscores', value)
         if self.url and not _is_web_address(str(typed)):
             raise self._refusal('an http or https address', value)
         return typed

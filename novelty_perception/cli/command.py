@@ -30,7 +30,7 @@ class Invocation:
         from novelty_perception.config_file import load_settings
 
         settings = load_settings(self.arguments.config, self.arguments.assignments)
-        options = {key: getattr(self.arguments, key, None) for key in ('store', 'names')}
+        options = {key: getattr(self.arguments, key, None) for key in ('store', 'names', 'map_id')}
         return settings.updated({key: value for key, value in options.items() if value is not None})
 
     @cached_property

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from novelty_perception.cli import reports
 from novelty_perception.cli.command import SUCCESS, Command, Invocation
+from novelty_perception.cli.connection import needing_ros
 from novelty_perception.cli.console import counted
 from novelty_perception.cli.pictures import save_picture
-from novelty_perception.cli.robot import needing_ros
 
 if TYPE_CHECKING:
     import numpy as np

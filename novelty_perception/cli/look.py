@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from novelty_perception.cli import reports
+from novelty_perception.cli import maps, reports
 from novelty_perception.cli.command import FAILURE, NOT_FOUND, SUCCESS, Command, Invocation
 from novelty_perception.cli.pictures import OverlayFolder
 from novelty_perception.errors import ErrorCode, NoveltyError
@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from novelty_perception.results import Detection
 
 
-def _input_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('inputs', metavar='INPUT', nargs='+', type=Path, help='images, folders, videos or bags')
+def _input_arguments(parser: ArgumentParser, count: str = '+') -> None:
+    parser.add_argument('inputs', metavar='INPUT', nargs=count, type=Path, default=[],
+                        help='images, folders, videos or bags' + '; none asks a stored map' * (count == '*'))
     parser.add_argument('--topic', help='the image topic of a bag that has several')
     parser.add_argument('--every', metavar='N', type=_positive, default=1,
                         help='take each N-th frame of a video or a bag')
@@ -41,8 +42,10 @@ def _detect_arguments(parser: ArgumentParser) -> None:
 
 
 def _where_arguments(parser: ArgumentParser) -> None:
-    _identify_arguments(parser)
+    parser.add_argument('name', metavar='NAME')
+    _input_arguments(parser, '*')
     _finding_arguments(parser)
+    maps.map_argument(parser)
 
 
 def _finding_arguments(parser: ArgumentParser) -> None:
@@ -90,6 +93,8 @@ def _detect(call: Invocation) -> int:
 
 
 def _where(call: Invocation) -> int:
+    if not call.arguments.inputs:
+        return maps.ask_stored_map(call, out=call.arguments.overlays and call.arguments.overlays.folder)
     phrase, found = call.arguments.name, False
     effort: Effort = 'careful' if call.arguments.careful else 'tiles'
 
@@ -105,6 +110,9 @@ def _where(call: Invocation) -> int:
     question = call.perception.question(phrase)
     if question.note:
         call.console.warn(question.note)
+    if question.place or question.nearest:
+        call.console.warn(f'{question.place.words if question.place else "nearest"!r} was not taken into account, since '
+                          'only a map has places.')
     if question.is_new and (call.settings.web.enabled or not question.wanted):
         _learn_first(call, question)
     return _for_each_frame(call, inputs, answer) or (SUCCESS if found else NOT_FOUND)

@@ -11,14 +11,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NoReturn
 
-from novelty_perception.cli import demo, doctor, evaluate, learn, look, manage, robot, taxonomy, transfer
+from novelty_perception.cli import demo, doctor, evaluate, learn, look, manage, maps, robot, taxonomy, transfer
 from novelty_perception.cli.command import FAILURE, SUCCESS, Command, Invocation
 from novelty_perception.cli.console import Console, table
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.version import VERSION
 
 COMMANDS = {command.name: command
-            for group in (learn, look, evaluate, robot, manage, taxonomy, transfer, demo, doctor)
+            for group in (learn, look, evaluate, maps, robot, manage, taxonomy, transfer, demo, doctor)
             for command in group.COMMANDS}
 
 

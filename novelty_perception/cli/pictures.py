@@ -34,7 +34,7 @@ class OverlayFolder:
     """Saves `NAME.overlay.jpg` for each frame. The ending keeps it off a photo in the same folder."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._uses: Counter[str] = Counter()
 
     def save(self, frame: Frame, detections: Sequence[Detection]) -> None:
@@ -45,4 +45,4 @@ class OverlayFolder:
             stem += f'-{frame.number:06}'
         self._uses[stem] += 1
         repeat = f'-{self._uses[stem]}' if self._uses[stem] > 1 else ''  # two folders may each hold a 001.jpg
-        save_picture(self._folder / f'{stem}.overlay{repeat}.jpg', draw_detections(frame.image, detections))
+        save_picture(self.folder / f'{stem}.overlay{repeat}.jpg', draw_detections(frame.image, detections))

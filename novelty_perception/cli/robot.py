@@ -1,24 +1,16 @@
 """`novelty ask` and `novelty unfamiliar`: questions to a running node."""
 
-from __future__ import annotations
-
-import math
 from argparse import ArgumentParser
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from novelty_perception.cli import answers, maps
 from novelty_perception.cli.command import NOT_FOUND, SUCCESS, Command, Invocation
+from novelty_perception.cli.connection import connect
 from novelty_perception.cli.console import table
-from novelty_perception.cli.pictures import save_picture
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.names import clean_name
 
-if TYPE_CHECKING:
-    from novelty_perception.ros.client import NoveltyClient
-
-_DISCOVERY_SECONDS = 10
 _EXIT_CODES = {ErrorCode.NONE: SUCCESS, ErrorCode.NOT_FOUND: NOT_FOUND}
 
 
@@ -33,6 +25,11 @@ def _ask_arguments(parser: ArgumentParser) -> None:
                         help='how long to search live frames; 0 asks the memory only')
     parser.add_argument('--no-learn', action='store_true', help='never learn a new name from the web')
     parser.add_argument('--careful', action='store_true', help='spend a second or more on each frame')
+    parser.add_argument('--live', action='store_true', help='only what the camera shows now is an answer')
+    parser.add_argument('--max-age', metavar='SECONDS', type=float, default=0.0, help='only what was seen this lately')
+    parser.add_argument('--all', action='store_true', help='search for the whole timeout, and list all that were found')
+    parser.add_argument('--distance', metavar='METRES', type=float, default=0.0, help='of the approach pose from the object')
+    maps.map_argument(parser)
     _node_arguments(parser)
 
 
@@ -43,45 +40,29 @@ def _unfamiliar_arguments(parser: ArgumentParser) -> None:
     _node_arguments(parser)
 
 
-@contextmanager
-def needing_ros() -> Iterator[None]:
-    """Put imports of `novelty_perception.ros` in this block, so that a missing ROS is explained."""
-    try:
-        yield
-    except ImportError as error:
-        raise NoveltyError(ErrorCode.NOT_ACTIVE, 'This command talks to the node, so it needs ROS: source the '
-                           'workspace in which the package was built, or use scripts/run.') from error
-
-
-def _connect(call: Invocation) -> NoveltyClient:
-    with needing_ros():
-        from novelty_perception.ros.client import NoveltyClient
-    client = NoveltyClient(server=call.arguments.node)
-    client.wait_for_node(_DISCOVERY_SECONDS)
-    return client
-
-
 def _ask(call: Invocation) -> int:
     arguments, name = call.arguments, clean_name(call.arguments.name)
-    result = _connect(call).where_is(name, arguments.timeout, no_learn=arguments.no_learn, careful=arguments.careful,
-                                     on_stage=call.console.progress.step)
+    try:
+        client = None if arguments.map_id else connect(call)
+    except NoveltyError as error:
+        if error.code != ErrorCode.NOT_ACTIVE or arguments.live or not maps.has_maps(call):
+            raise
+        call.console.warn('No node answers, so this is from the stored map.')
+        client = None
+    if client is None:
+        if arguments.live:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'A stored map has no camera, so --live does not go with --map.')
+        return maps.ask_stored_map(call, max_age=arguments.max_age, distance=arguments.distance, out=arguments.out)
+    from novelty_perception.ros.memory_messages import answer_of
+
+    result = client.where_is(name, arguments.timeout, no_learn=arguments.no_learn, careful=arguments.careful,
+                             live=arguments.live, max_age=arguments.max_age, all_instances=arguments.all,
+                             distance=arguments.distance, on_stage=call.console.progress.step)
     call.console.end_progress()
-    records = [{'id': one.id, 'category': one.category, 'score': round(one.score, 3), 'seen_now': one.seen_now,
-                'matched_by': one.matched_by,
-                'last_seen': _seconds(one.last_seen), 'frame': one.position.header.frame_id or None,
-                'position': _position(one), 'goal': _goal(one.goal.pose) if one.has_goal else None,
-                'bearing': round(one.bearing, 3) if one.has_bearing else None} for one in result.instances]
-    rows = [(str(one['id']), one['category'] + ' (by name)' * (one['matched_by'] == 'name'), f'{one["score"]:.2f}',
-             'now' if one['seen_now'] else 'earlier',
-             _spaced(one['position']), _spaced(one['goal']), _spaced(one['bearing'] is not None and [one['bearing']]))
-            for one in records]
-    header = ('ID', 'CATEGORY', 'SCORE', 'SEEN', 'X Y Z', 'GOAL X Y YAW', 'BEARING')
-    call.console.result({'name': name, 'error_code': result.error_code, 'message': result.message, 'instances': records,
-                         'frames_examined': result.frames_examined, 'learned_from_web': result.learned_from_web},
-                        *[result.message] * (result.error_code in _EXIT_CODES),
-                        *(table([header, *rows]) if rows else ()))
-    for one in result.instances:
-        _save(call, one.id, [one.picture])
+    outcome = {key: getattr(result, key) for key in ('error_code', 'message', 'frames_examined', 'learned_from_web')}
+    frame = next((one.position.header.frame_id for one in (*result.instances, *result.near_misses)), '')
+    answers.report(call, {'name': name, **outcome}, list(map(answer_of, result.instances)),
+                   list(map(answer_of, result.near_misses)), frame, arguments.out)
     if result.error_code not in _EXIT_CODES:  # seen, but TF is missing
         raise NoveltyError(ErrorCode(result.error_code), result.message)
     return _EXIT_CODES[result.error_code]
@@ -90,16 +71,16 @@ def _ask(call: Invocation) -> int:
 def _unfamiliar(call: Invocation) -> int:
     if call.arguments.name:
         return _name(call, *call.arguments.name)
-    objects = _connect(call).unfamiliar()
+    objects = connect(call).unfamiliar()
     lines = table([('ID', 'LIKELY PARENT', 'GUESS', 'SIGHTINGS', 'X Y Z'),
-                   *((str(one.id), one.parent or '-', one.guess or '-', str(one.sightings), _spaced(_position(one)))
+                   *((str(one.id), one.parent or '-', one.guess or '-', str(one.sightings), answers.spaced(_position(one)))
                      for one in objects)])
     call.console.say(lines[0] if objects else 'The node has seen nothing unfamiliar.')
     for one, line in zip(objects, lines[1:], strict=True):
         call.console.result({'id': one.id, 'parent': one.parent or None, 'guess': one.guess or None,
                              'sightings': one.sightings, 'last_seen': _seconds(one.last_seen),
                              'position': _position(one)}, line)
-        _save(call, one.id, one.pictures)
+        answers.save_pictures(call.arguments.out, one.id, [bytes(picture.data) for picture in one.pictures])
     return SUCCESS
 
 
@@ -107,18 +88,10 @@ def _name(call: Invocation, id: str, name: str) -> int:
     if not id.isdecimal() or int(id) >= 2**32:
         raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'{id!r} is not an id from `novelty unfamiliar`.')
     parent = call.arguments.parent and clean_name(call.arguments.parent)
-    category = _connect(call).name_object(int(id), clean_name(name), parent=parent, instance=call.arguments.instance)
+    category = connect(call).name_object(int(id), clean_name(name), parent=parent, instance=call.arguments.instance)
     call.console.result({'name': category.name, 'parent': category.parent or None, 'kept': category.kept},
                         f'Object {id} is now {category.name}.')
     return SUCCESS
-
-
-def _save(call: Invocation, id: int, pictures: Sequence[Any]) -> None:
-    from novelty_perception.media.contact_sheet import strip
-
-    jpegs = [bytes(picture.data) for picture in pictures if picture.data]
-    if call.arguments.out and jpegs:
-        save_picture(call.arguments.out / f'{id}.jpg', strip(jpegs))
 
 
 def _position(one: Any) -> list[float] | None:
@@ -126,23 +99,13 @@ def _position(one: Any) -> list[float] | None:
     return [round(value, 3) for value in (point.x, point.y, point.z)] if one.has_position else None
 
 
-def _goal(pose: Any) -> list[float]:
-    """x, y and yaw."""
-    q = pose.orientation
-    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y**2 + q.z**2))
-    return [round(value, 3) for value in (pose.position.x, pose.position.y, yaw)]
-
-
 def _seconds(stamp: Any) -> float:
     return round(float(stamp.sec + stamp.nanosec / 1e9), 3)
 
 
-def _spaced(values: Any) -> str:
-    return ' '.join(f'{value:.2f}' for value in values) if values else '-'
-
-
 COMMANDS = (
-    Command('ask', 'Ask a running node "where is NAME?"; exit 1 if it is not found.', _ask, _ask_arguments),
+    Command('ask', 'Ask a running node or a stored map "where is NAME?"; exit 1 if it is not found.', _ask,
+            _ask_arguments),
     Command('unfamiliar', 'List what a running node keeps seeing and cannot name, or name one.', _unfamiliar,
             _unfamiliar_arguments),
 )

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -48,14 +49,13 @@ def _images(file: Path, root: Path, by_name: dict[str, list[Path]]) -> list[tupl
     names = {str(category['id']): str(category['name']) for category in coco['categories']}
     for entry in coco['annotations']:
         objects[str(entry['image_id'])].append(entry)
-    found = []
+    found: list[tuple[str, LabelledImage | None]] = []
     for image in coco['images']:
-        path = _path(image['file_name'], file, by_name)
-        try:
-            found.append((image['file_name'], path and _labelled(path, image, objects[str(image['id'])], names, split_of(
-                file.relative_to(root)))))
-        except NoveltyError:
-            found.append((image['file_name'], None))
+        path, labelled = _path(image['file_name'], file, by_name), None
+        with suppress(NoveltyError):
+            if path:
+                labelled = _labelled(path, image, objects[str(image['id'])], names, split_of(file.relative_to(root)))
+        found.append((image['file_name'], labelled))
     return found
 
 

@@ -13,7 +13,8 @@ def read_dataset(path: Path | str) -> Dataset:
     """`path` is a COCO file, a YOLO `data.yaml`, or the folder of any data set. Raises INVALID_ARGUMENT."""
     path = Path(path)
     if path.is_file() and path.suffix.lower() == '.json':
-        return read_coco([path], path.parent if holds_images(path.parent) else path.absolute().parent.parent)
+        file = path.absolute()
+        return read_coco([file], file.parent if holds_images(file.parent) else file.parent.parent)
     if path.is_file() and path.suffix.lower() not in ('.yaml', '.yml'):
         cure = 'unpack it first' if path.suffix.lower() == '.zip' else 'give a COCO file, a data.yaml or a folder'
         raise invalid_dataset(f'{path} is no data set; {cure}.')

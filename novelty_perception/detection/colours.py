@@ -59,7 +59,7 @@ def _patch_histograms(pixels: NDArray[np.uint8], centres: Scores, patch: Scores)
     bins = np.ravel_multi_index((chroma[a], chroma[b], lightness // (256 // _SHAPE[2])), _SHAPE)
     cells = bins + COLOUR_BINS * np.arange(len(centres))[:, None]
     counts = np.bincount(cells.ravel(), minlength=COLOUR_BINS * len(centres))
-    return counts.reshape(-1, COLOUR_BINS).astype(np.float32) / len(_SAMPLES)
+    return counts.reshape(-1, COLOUR_BINS).astype(np.float32) / np.float32(len(_SAMPLES))
 
 
 @cache

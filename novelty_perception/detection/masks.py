@@ -83,7 +83,7 @@ class _Heap:
             if room.max() < 2:
                 return
             y, x = np.unravel_index(room.argmax(), room.shape)
-            yield from self._tried((np.array([x, y]) + 0.5) / room.shape[::-1])
+            yield from self._tried(np.array([(x + 0.5) / room.shape[1], (y + 0.5) / len(room)], np.float32))
             free &= np.hypot(*(np.indices(room.shape) - np.reshape([y, x], (2, 1, 1)))) > room.max() + 2
 
     def _tried(self, prompt: Boxes) -> Iterator[tuple[Scores, float]]:

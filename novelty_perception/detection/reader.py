@@ -56,9 +56,9 @@ class Reading:
         numbers = np.column_stack([objectness, (embeddings @ frame_embedding).clip(max=_ALMOST_A_PHOTO),
                                    np.sqrt(areas(boxes))])
         descriptors = quantized(features.descriptors)
-        views = [View(embedding.copy(), descriptors[draw(mask, self.backend.descriptors_per_view)], *row, colours=own)
-                 for embedding, mask, row, own in zip(embeddings, masks, numbers.tolist(),
-                                                      self._colours(fractions, masks), strict=True)]
+        views = [View(embedding.copy(), descriptors[draw(mask, self.backend.descriptors_per_view)], fit, framing, side,
+                      colours=own) for embedding, mask, (fit, framing, side), own in zip(
+                          embeddings, masks, numbers.tolist(), self._colours(fractions, masks), strict=True)]
         # A box that holds no descriptor rests on its own middle.
         middle, empty = (fractions[:, :2] + fractions[:, 2:]) / 2, 1 - masks.sum(axis=1, keepdims=True)
         centre = masks @ features.centres + empty * middle

@@ -90,7 +90,7 @@ class Scores:
                 counted = (present | self.absent[:, column]) & (counts > 0)
                 results[name] = (
                     _average_precision(*self._matches[column], counts),
-                    counts @ (self.pointed[:, column] & present) / (counts @ present),
+                    float(counts @ (self.pointed[:, column] & present) / (counts @ present)),
                     average_precision_score(present[counted], self.best[counted, column],
                                             sample_weight=counts[counted]))
         return results

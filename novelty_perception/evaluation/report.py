@@ -58,7 +58,7 @@ def evaluate(perception: Perception, dataset: Dataset | Path | str, *, effort: E
                            'store; learn them with `novelty learn --dataset`.')
     if unlearned := sorted({*dataset.names} - {*names}):
         notes.append(f'Not in the store, and so not scored: {", ".join(unlearned)}.')
-    images, hits, misses = [], {}, []
+    images, hits, misses = [], {}, list[Mistake]()
     for done, listed in enumerate(dataset.images):
         (progress or Progress()).step('evaluating', done, len(dataset.images))
         try:

@@ -116,7 +116,7 @@ def is_video(image: ImageSource) -> bool:
 
 
 def _sources(images: Sequence[ImageSource],
-             boxes: Sequence[Box | None]) -> Iterator[tuple[Picture, Callable[..., Image], Box | None]]:
+             boxes: Sequence[Box | None]) -> Iterator[tuple[Picture, Callable[..., Image], tuple | None]]:
     """Each example with no JPEG yet, what reads its image, and its box."""
     if len(boxes) > len(images):
         raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'There are {len(boxes)} boxes for {len(images)} images; give '

@@ -1,10 +1,11 @@
-"""The image messages in one storage file of a bag: MCAP, SQLite or ROS 1, compressed or not, whole or cut short."""
+"""The messages in one storage file of a bag: MCAP, SQLite or ROS 1, compressed or not, whole or cut short."""
 
 import io
+import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,15 +21,19 @@ from mcap.reader import make_reader
 from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import MCAP0_MAGIC
 from rosbags import rosbag1
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-# Each type under its name in ROS 2 and in ROS 1.
-_IMAGE_TYPES = {f'sensor_msgs/{middle}{name}': f'sensor_msgs/msg/{name}'
-                for name in ('Image', 'CompressedImage') for middle in ('msg/', '')}
+IMAGES = ('sensor_msgs/msg/Image', 'sensor_msgs/msg/CompressedImage')
+CALIBRATION, TRANSFORMS = 'sensor_msgs/msg/CameraInfo', 'tf2_msgs/msg/TFMessage'
+
+
+def _in_ros_2(kind: str) -> str:
+    """A type's name, which ROS 1 writes without `msg`."""
+    return kind if '/msg/' in kind else kind.replace('/', '/msg/')
 
 
 @dataclass(frozen=True)
-class ImageMessage:
+class Message:
     topic: str
     type: str
     ros1: bool  # whether it is serialised as in ROS 1, and not as CDR
@@ -36,12 +41,13 @@ class ImageMessage:
 
     def deserialized(self) -> Any:
         if self.ros1:
-            return _ROS1.deserialize_ros1(self.data, _IMAGE_TYPES[self.type])
+            return _ROS1.deserialize_ros1(self.data, self.type)
         packed = self.data.startswith(zstandard.FRAME_HEADER)  # a recorder may compress each message
-        return _ROS2.deserialize_cdr(_unzstd(self.data) if packed else self.data, _IMAGE_TYPES[self.type])
+        return _ROS2.deserialize_cdr(_unzstd(self.data) if packed else self.data, self.type)
 
 
 _ROS1, _ROS2 = get_typestore(Stores.ROS1_NOETIC), get_typestore(Stores.ROS2_JAZZY)
+_ROS1.register(get_types_from_msg('geometry_msgs/TransformStamped[] transforms', TRANSFORMS))
 
 
 class Mcap:
@@ -62,47 +68,46 @@ class Mcap:
             return None
         counts: Counter[str] = Counter()
         for number, channel in summary.channels.items():
-            if channel.schema_id and summary.schemas[channel.schema_id].name in _IMAGE_TYPES:
+            if channel.schema_id and _in_ros_2(summary.schemas[channel.schema_id].name) in IMAGES:
                 counts[channel.topic] += summary.statistics.channel_message_counts.get(number, 0)
         return counts
 
-    def messages(self) -> Iterator[ImageMessage]:
+    def messages(self, kinds: Sequence[str] = IMAGES) -> Iterator[Message]:
         types: dict[int, str] = {}
         channels: dict[int, records.Channel] = {}
         with self._path.open('rb') as file:
             for record in _mcap_records(file):
                 if isinstance(record, records.Schema):
-                    types[record.id] = record.name
-                elif isinstance(record, records.Channel) and types.get(record.schema_id) in _IMAGE_TYPES:
+                    types[record.id] = _in_ros_2(record.name)
+                elif isinstance(record, records.Channel) and types.get(record.schema_id) in kinds:
                     channels[record.id] = record
                 elif isinstance(record, records.Message) and (channel := channels.get(record.channel_id)):
-                    yield ImageMessage(channel.topic, types[channel.schema_id], channel.message_encoding == 'ros1',
+                    yield Message(channel.topic, types[channel.schema_id], channel.message_encoding == 'ros1',
                                        record.data)
 
 
 class Sqlite:
     cure = 'the `.recover` command of `sqlite3` may save more of it'
     # CROSS JOIN keeps `messages` as the outer table, which is read in the order of recording with no index.
-    _IMAGES = ('FROM messages CROSS JOIN topics ON topics.id = topic_id '
-               "WHERE type IN ('sensor_msgs/msg/Image', 'sensor_msgs/msg/CompressedImage')")
+    _OF_KINDS = 'FROM messages CROSS JOIN topics ON topics.id = topic_id WHERE type IN (SELECT value FROM json_each(?))'
 
     def __init__(self, path: Path) -> None:
         self._path = path
 
     def counts(self) -> Counter[str] | None:
-        return Counter(dict(self._rows(f'SELECT name, count(*) {self._IMAGES} GROUP BY name')))
+        return Counter(dict(self._rows(f'SELECT name, count(*) {self._OF_KINDS} GROUP BY name', IMAGES)))
 
-    def messages(self) -> Iterator[ImageMessage]:
-        rows = self._rows(f'SELECT name, type, data {self._IMAGES} ORDER BY messages.id', salvage=True)
-        yield from (ImageMessage(topic, kind, False, data) for topic, kind, data in rows)
+    def messages(self, kinds: Sequence[str] = IMAGES) -> Iterator[Message]:
+        rows = self._rows(f'SELECT name, type, data {self._OF_KINDS} ORDER BY messages.id', kinds, salvage=True)
+        yield from (Message(topic, kind, False, data) for topic, kind, data in rows)
 
-    def _rows(self, query: str, *, salvage: bool = False) -> Iterator[Any]:
+    def _rows(self, query: str, kinds: Sequence[str], *, salvage: bool = False) -> Iterator[Any]:
         # A killed recorder leaves its last messages in a write-ahead log, which `immutable` would ignore.
         mode = 'mode=ro' if Path(f'{self._path}-wal').exists() else 'immutable=1'
         with closing(sqlite3.connect(f'{self._path.absolute().as_uri()}?{mode}', uri=True)) as database:
             if salvage:  # or else a file that was cut short does not open
                 database.execute('PRAGMA writable_schema = ON')
-            yield from database.execute(query)
+            yield from database.execute(query, [json.dumps(kinds)])
 
 
 class Ros1Bag:
@@ -114,13 +119,13 @@ class Ros1Bag:
     def counts(self) -> Counter[str] | None:
         with rosbag1.Reader(self._path) as reader:
             return Counter({name: topic.msgcount for name, topic in reader.topics.items()
-                            if topic.msgtype in _IMAGE_TYPES})
+                            if topic.msgtype in IMAGES})
 
-    def messages(self) -> Iterator[ImageMessage]:
+    def messages(self, kinds: Sequence[str] = IMAGES) -> Iterator[Message]:
         with rosbag1.Reader(self._path) as reader:
-            images = [connection for connection in reader.connections if connection.msgtype in _IMAGE_TYPES]
-            for connection, _, data in reader.messages(images) if images else ():
-                yield ImageMessage(connection.topic, connection.msgtype, True, data)
+            chosen = [connection for connection in reader.connections if connection.msgtype in kinds]
+            for connection, _, data in reader.messages(chosen) if chosen else ():
+                yield Message(connection.topic, connection.msgtype, True, data)
 
 
 Storage = Mcap | Sqlite | Ros1Bag

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media import bag_files
-from novelty_perception.media.bag_files import ImageMessage
+from novelty_perception.media.bag_files import Message
 from novelty_perception.media.frame import Frame
 from novelty_perception.media.pixels import invalid_image
+from novelty_perception.media.ros_depth import decode_depth_message
 from novelty_perception.media.ros_images import decode_image_message
 
 
@@ -25,7 +27,7 @@ class Bag:
         self._path = path
         self._files, self.warnings = _in_order(path, files)
         self._counts: Counter[str] = Counter()
-        self._first: dict[str, ImageMessage] = {}
+        self._first: dict[str, Message] = {}
         self._damaged: set[Path] = set()
         for file in self._files:
             try:
@@ -39,8 +41,8 @@ class Bag:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {path} holds no image; record a topic of type '
                                'sensor_msgs/Image or CompressedImage.')
         self.warnings = [f'{warning} The frames that are whole are used.' for warning in self.warnings]
-        self._topic = self._chosen(topic)
-        self.length = self._counts[self._topic]
+        self.topic = self._chosen(topic)
+        self.length = self._counts[self.topic]
 
     def frames(self, every: int) -> Iterator[Frame | NoveltyError]:
         number = -1
@@ -48,12 +50,33 @@ class Bag:
             try:
                 with bag_files.opened(file) as storage:
                     for message in storage.messages():
-                        number += message.topic == self._topic
-                        if message.topic == self._topic and not number % every:
+                        number += message.topic == self.topic
+                        if message.topic == self.topic and not number % every:
                             yield self._frame(message, number)
             except Exception as error:
                 if file not in self._damaged:
                     yield invalid_image(_fault(file, error))
+
+    def depth_topic(self, topic: str | None) -> str:
+        """`topic`, or else the only depth in it; of several, the one that is aligned to the colour."""
+        depths = [name for name in sorted(self._first) if _decodes(self._first[name], decode_depth_message)
+                  and name != self.topic]
+        depths = [name for name in depths if name.rpartition('/')[0] not in depths]  # a raw one's compressed copy
+        aligned = [name for name in depths if re.search('aligned|registered', name)]
+        choices = [name for name in self._first if name.lstrip('/') == topic.lstrip('/')] if topic else aligned or depths
+        if len(choices) != 1 or choices == [self.topic]:
+            cure = f'give --depth-topic one of {", ".join(depths)}' if depths else 'record one of 16UC1 or 32FC1'
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {self._path} has '
+                               f'{"several depth images" if len(choices) > 1 else "no such depth image"}; {cure}.')
+        return choices[0]
+
+    def decoded(self, kinds: Sequence[str], image_topics: Sequence[str]) -> Iterator[tuple[str, Any]]:
+        """Each message of these types with its topic, but of images only those of these topics. None if it is damaged."""
+        for file in self._files:
+            with suppress(Exception), bag_files.opened(file) as storage:  # the whole messages of a damaged file are used
+                for message in storage.messages(kinds):
+                    if message.type not in bag_files.IMAGES or message.topic in image_topics:
+                        yield message.topic, _decodes(message, lambda own: None)
 
     def _survey(self, file: Path) -> None:
         """Count the file's images and note each topic's first. Only a file with no index is read to its end."""
@@ -79,11 +102,11 @@ class Bag:
                                f'The bag {self._path} has {cause}; give --topic one of {", ".join(choices or topics)}.')
         return choices[0]
 
-    def _frame(self, message: ImageMessage, number: int) -> Frame | NoveltyError:
+    def _frame(self, message: Message, number: int) -> Frame | NoveltyError:
         try:
             image, stamp = _decoded(message)
         except NoveltyError as error:
-            return NoveltyError(error.code, f'Frame {number} of {self._topic} in {self._path}: {error}')
+            return NoveltyError(error.code, f'Frame {number} of {self.topic} in {self._path}: {error}')
         return Frame(self._path, image, number, stamp)
 
 
@@ -107,7 +130,7 @@ def _fault(file: Path, error: Exception) -> str:
     return f'{file} is cut short, damaged or not a bag; {bag_files.storage_type(file).cure}.'
 
 
-def _decoded(message: ImageMessage) -> tuple[NDArray[np.uint8], float]:
+def _decoded(message: Message) -> tuple[NDArray[np.uint8], float]:
     """The BGR picture, and its header's stamp in seconds."""
     try:
         image = message.deserialized()
@@ -116,12 +139,15 @@ def _decoded(message: ImageMessage) -> tuple[NDArray[np.uint8], float]:
     return decode_image_message(image), image.header.stamp.sec + image.header.stamp.nanosec / 1e9
 
 
-def _cameras(first: Mapping[str, ImageMessage]) -> list[str]:
+def _decodes(message: Message, decode: Callable[[Any], object]) -> Any:
+    """The message's fields, or None if it is damaged or `decode` refuses it."""
+    with suppress(Exception):
+        decode(fields := message.deserialized())
+        return fields
+    return None
+
+
+def _cameras(first: Mapping[str, Message]) -> list[str]:
     """The topics that hold pictures and not depth, without the compressed copies of raw ones."""
-    cameras = []
-    for topic in sorted(first):
-        with suppress(NoveltyError):
-            _decoded(first[topic])
-            if topic.removesuffix('/compressed') not in cameras:
-                cameras.append(topic)
-    return cameras
+    cameras = [topic for topic in sorted(first) if _decodes(first[topic], decode_image_message)]
+    return [topic for topic in cameras if topic == topic.removesuffix('/compressed') or topic.rpartition('/')[0] not in cameras]

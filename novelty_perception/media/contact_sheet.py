@@ -58,8 +58,8 @@ def contact_sheet(category: Category, pictures: Sequence[bytes]) -> NDArray[np.u
     examples = [(number, *pair) for number, pair in enumerate(zip(category.examples, pictures, strict=True), 1)]
     sections = []
     for heading, verdict in (('Kept', Verdict.KNOWN), ('Dropped', Verdict.UNKNOWN), ('Not it', Verdict.BACKGROUND)):
-        group = [one for one in examples if heading == {None: 'Kept', DropReason.COUNTER: 'Not it'}.get(  # type: ignore[arg-type]
-            one[1].dropped, 'Dropped')]
+        group = [one for one in examples if heading == (
+            'Not it' if one[1].dropped == DropReason.COUNTER else 'Dropped' if one[1].dropped else 'Kept')]
         count = f'{len(group)}, of which the first {MAX_TILES}' if len(group) > MAX_TILES else len(group)
         sections += [Section(f'{heading}: {count}', verdict, [_tile(*one) for one in group[:MAX_TILES]])] * bool(group)
     return sheet(category.name + (f'  ({category.parent})' if category.parent else ''), sections)

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from math import ceil
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from novelty_perception.errors import NoveltyError
+from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.files import read_image
 from novelty_perception.media.folders import holds_images, image_paths
 from novelty_perception.media.frame import Frame
 from novelty_perception.media.videos import VIDEO_SUFFIXES, Video
+
+if TYPE_CHECKING:
+    from novelty_perception.media.bags import Bag
 
 _BAG_ENDINGS = ('.mcap', '.mcap.zstd', '.db3', '.db3.zstd', '.bag', '.bag.active')
 
@@ -66,8 +69,13 @@ def _bag_files(path: Path) -> list[Path]:
 
 
 def _open_recording(path: Path, topic: str | None) -> _Recording:
-    if path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES:
-        return Video(path)
+    return Video(path) if path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES else open_bag(path, topic)
+
+
+def open_bag(path: Path, topic: str | None) -> 'Bag':
     from novelty_perception.media.bags import Bag  # rosbags is slow to import
 
-    return Bag(path, _bag_files(path), topic)
+    if not (files := _bag_files(path)):
+        fault = 'is no bag: it has no .mcap, .db3 or .bag file' if path.exists() else 'does not exist'
+        raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'{path} {fault}.')
+    return Bag(path, files, topic)

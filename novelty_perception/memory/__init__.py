@@ -1,6 +1,6 @@
 """What the camera has seen, and where: the answers to "where is A?" and "what can you not name?"."""
 
-from novelty_perception.memory.answers import Answer, Unfamiliar
+from novelty_perception.memory.answers import Answer, Thing, Unfamiliar
 from novelty_perception.memory.memory import Memory
 
-__all__ = ['Answer', 'Memory', 'Unfamiliar']
+__all__ = ['Answer', 'Memory', 'Thing', 'Unfamiliar']

@@ -20,6 +20,7 @@ ReadPictures = Callable[[Sequence[StoredView]], list[bytes]]
 @dataclass(frozen=True)
 class AnswerConfig:
     pictures: int = 100  # how many of the best answers to one question get theirs
+    approaches: int = 5  # and how many get an approach pose
     clear: float = 0.8  # of its best view's quality, from which a whole view may be the goal
     recurring: int = 3  # hits from which an unnamed object is worth asking about
     most_unfamiliar: int = 50
@@ -44,6 +45,29 @@ class Answer:
     direction: Vector | None = None  # while it is seen: a unit vector in the camera's optical frame
     picture: bytes = b''  # a JPEG, or empty
     matched_by: MatchedBy = 'photos'
+    approach: Pose | None = None  # on free floor near it, facing it; for a near miss, where a better look can be had
+    shortfall: str = ''  # of a near miss: why it is no answer
+
+    @property
+    def bearing(self) -> float | None:
+        """Radians to the left of the camera's axis."""
+        return None if self.direction is None else math.atan2(-self.direction[0], self.direction[2])
+
+
+@dataclass(frozen=True, eq=False)
+class Thing:
+    """One line of the inventory."""
+
+    id: int
+    category: str | None  # set when Known
+    parent: str | None  # its own, or its likely one
+    matched_by: MatchedBy | None
+    guess: str | None
+    score: float  # confidence in its category, or in having none
+    extent: Extent | None
+    sightings: int
+    last_stamp: int
+    picture: bytes = b''
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +93,15 @@ def answer_for(instance: Instance, label: Label) -> Answer:
     goal = min(stands, key=lambda pose: math.dist(pose[:3, 3], extent.centre) if extent else 0, default=None)
     return Answer(instance.id, label.category, label.parent, label.score, extent, instance.last_stamp, goal,
                   matched_by=label.matched_by)
+
+
+def describe(found: Sequence[Answer], map_frame: str) -> str:
+    """A sentence on answers of which the first has a place."""
+    assert found[0].extent
+    x, y, z = found[0].extent.centre
+    others = sum(one.extent is not None for one in found[1:])
+    return (f'{found[0].category} {"is" if found[0].seen_now else "was last seen"} at ({x:.2f}, {y:.2f}, {z:.2f}) in '
+            f'{map_frame}{f", and at {others} more" * bool(others)}.')
 
 
 def look_alikes(unnamed: Iterable[Instance], similarity: Similarity) -> list[list[Instance]]:

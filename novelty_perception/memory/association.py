@@ -154,6 +154,11 @@ def succeeds(new: Instance, missed: Instance, similarity: Similarity) -> bool:
     return bool(near or missed.is_faded) and _cosine(new, missed) >= similarity.same
 
 
+def may_have_moved(new: Instance, old: Instance, similarity: Similarity) -> bool:
+    """Whether one that turned up after the other was last seen looks just like it."""
+    return bool(new.extent and new.first_time > old.last_time and _cosine(new, old) >= similarity.same)
+
+
 def seen_from_here(instance: Instance, camera: Vector | None) -> bool:
     """Whether one of its views was taken from about this side."""
     if instance.extent is None or camera is None:

@@ -127,11 +127,28 @@ class Database:
             self._data_version = None
             self._catch_up()
 
+    def layers(self) -> dict[str, bytes]:
+        """What else is kept of this map, under any feature model, by name."""
+        if not self._connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'layers'").fetchone():
+            return {}
+        return dict(self._connection.execute('SELECT name, data FROM layers WHERE map = ?', (self._map_under(''),)))
+
+    def save_layers(self, layers: Mapping[str, bytes], *, alone: bool = False) -> None:
+        """With `alone`, the map's other layers are deleted."""
+        run = self._connection.execute
+        run('CREATE TABLE IF NOT EXISTS layers (map TEXT, name TEXT, data BLOB NOT NULL, PRIMARY KEY (map, name))')
+        run('DELETE FROM layers WHERE map = ? AND ?', (self._map_under(''), alone))
+        for name, data in layers.items():
+            run('INSERT OR REPLACE INTO layers VALUES (?, ?, ?)', (self._map_under(''), name, data))
+
+    def maps(self) -> list[list[str]]:
+        """The keys of all maps in the file."""
+        return [json.loads(text) for text, in self._connection.execute('SELECT DISTINCT map FROM things')]
+
     def other_models(self) -> list[str]:
         """The ids of the other feature models under which this map has instances."""
         own = json.loads(self._map)
-        keys = [json.loads(text) for text, in self._connection.execute('SELECT DISTINCT map FROM things')]
-        return [key[-1] for key in keys if key[:-1] == own[:-1] and key != own]
+        return [key[-1] for key in self.maps() if key[:-1] == own[:-1] and key != own]
 
     def views_under(self, model_id: str) -> list[StoredView]:
         """This map's views that another model made."""

@@ -1,7 +1,7 @@
 """The instances of one map, with their labels and answers kept up to date as each one changes."""
 
 import heapq
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -18,6 +18,8 @@ from novelty_perception.recognition.recognizer import Label
 from novelty_perception.space.observation import Vector
 from novelty_perception.views import Similarity
 
+_MOST_THINGS = 10_000
+
 
 class InstanceMap:
     """Use it inside a transaction of its `database`, after `refresh`."""
@@ -29,6 +31,7 @@ class InstanceMap:
         self.labels: dict[int, Label] = {}
         self.answers: dict[str, dict[int, Answer]] = defaultdict(dict)  # the confirmed Known ones, by category and id
         self.evicted = 0  # how many confirmed instances have had to make room
+        self.let_go: deque[str] = deque(maxlen=_MOST_THINGS)  # the uids of the last of those
         self._merged_into: dict[int, int] = {}
         self._unread: set[int] = set()  # ids of the confirmed ones that are due for a second look
 
@@ -96,6 +99,7 @@ class InstanceMap:
             named = {id for id, instance in self.instances.items() if instance.given_name and self._is_named(instance)}
             ids = surplus(self.instances, known, named, most)
             self.evicted += sum(self.instances[id].is_confirmed for id in ids)
+            self.let_go.extend(self.instances[id].uid for id in ids if self.instances[id].hits >= CONFIG.confirmed_hits)
             self.database.delete(ids)
 
     def _is_named(self, instance: Instance) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import uuid
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -116,6 +117,7 @@ class Instance:
     known_as: str = ''  # the key of the category that it is, or was until that was forgotten
     keeps_pictures: bool = False  # or else they expire
     distinct_from: list[int] = field(default_factory=list)  # ids of neighbours that one frame showed beside it
+    uid: str = field(default_factory=lambda: uuid.uuid4().hex[:16])  # the same on every robot of a fleet
     id: int = 0  # 0 until it is stored
 
     @property
@@ -175,6 +177,7 @@ class Instance:
             self.given_name, self.given_with = other.given_name, other.given_with
         if other.steady_view and not self.steady_view:
             self.steady_view, other.steady_view.is_saved = other.steady_view, False
+        self.uid = min(self.uid, other.uid)  # two robots that merge the same pair must agree
         self.hits, self.crops = max(self.hits, other.hits), self.crops + other.crops
         self.denied_names = sorted({*self.denied_names, *other.denied_names})
         self.distinct_from = sorted({*self.distinct_from, *other.distinct_from})

@@ -1,6 +1,7 @@
 """Instances and views as the database's rows. The keys here are the format, whatever the attributes are called."""
 
 import base64
+import hashlib
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +18,7 @@ _KEYS = {'certainty': 'certainty', 'sightings': 'hits', 'looks': 'crops', 'misse
          'last_stamp': 'last_stamp', 'last_time': 'last_time', 'given_name': 'given_name',
          'denied_names': 'denied_names'}
 _OPTIONAL_KEYS = {'first_time': 'first_time', 'given_with': 'given_with', 'known_as': 'known_as',
-                  'distinct_from': 'distinct_from'}
+                  'distinct_from': 'distinct_from', 'uid': 'uid'}
 _USUAL_FRAMING = 0.5  # of a view that was stored without one
 
 
@@ -32,6 +33,7 @@ def instance_from_row(id: int, text: str, named: int, views: Sequence[tuple[Stor
     state = json.loads(text)
     values = {name: state[key] for key, name in _KEYS.items()}
     values |= {name: state[key] for key, name in _OPTIONAL_KEYS.items() if key in state}
+    values.setdefault('uid', hashlib.sha256(repr((id, state['last_time'])).encode()).hexdigest()[:16])
     best, *others = sorted((view for view, is_steady in views if not is_steady), key=lambda view: -view.quality)
     return Instance(Views((best, *others)), next((view for view, is_steady in views if is_steady), None),
                     state['extent'] and Extent(*map(np.array, state['extent'])), keeps_pictures=bool(named), id=id,

@@ -73,8 +73,9 @@ def build_decoder(weights: Weights) -> bytes:
     graph, places = _Graph(weights), _encoded(weights, cell_centres(GRID, GRID))[None]
 
     def attended(name: str, x: str, query: str, key: str, value: str, norm: str) -> str:
-        projected = (graph.dense(one, f'{name}.{part}_proj') for part, one in zip('qkv', (query, key, value), strict=True))
-        update = graph.dense(graph.attention(*projected, heads=_DECODER_HEADS), f'{name}.o_proj')  # type: ignore[misc]
+        query, key, value = (graph.dense(one, f'{name}.{part}_proj')
+                             for part, one in zip('qkv', (query, key, value), strict=True))
+        update = graph.dense(graph.attention(query, key, value, _DECODER_HEADS), f'{name}.o_proj')
         return graph.norm(graph.op('Add', x, update) if x else update, norm)
 
     def head(name: str, token: int) -> str:

@@ -61,5 +61,5 @@ def appearance_scores(views: Sequence[View], instances: Sequence[Appearance], co
     return AppearanceScores(
         nearest, colour, things @ unit(np.array([one.direction[:dims] for one in instances])).T, resemblance,
         np.log([[one.examples for one in instances]], dtype=np.float32),
-        seen.colours.any(axis=1)[:, None] & np.array([one.own.colours.any() for one in instances]),
+        np.asarray(seen.colours.any(axis=1))[:, None] & np.array([one.own.colours.any() for one in instances]),
         looked[:, None] & has_looks, [likeness(one.counters) for one in instances])

@@ -29,9 +29,10 @@ class CategoryModel:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         codebook = self.codebook
-        arrays = {'words': codebook.words.astype(np.float16), 'radii': codebook.radii.astype(np.float32),
-                  'shares': np.array([codebook.chance, codebook.threshold, codebook.typical], np.float32),
-                  'embeddings': self.embeddings.astype(np.float16)}
+        arrays: dict[str, NDArray[Any]] = {
+            'words': codebook.words.astype(np.float16), 'radii': codebook.radii.astype(np.float32),
+            'shares': np.array([codebook.chance, codebook.threshold, codebook.typical], np.float32),
+            'embeddings': self.embeddings.astype(np.float16)}
         for name in _EXEMPLARS:
             if own := getattr(self, name):
                 arrays |= {name: own.embeddings.astype(np.float16), f'{name}_colours': own.colours.astype(np.float16)}

@@ -168,7 +168,7 @@ def category_logits(evidence: Evidence, model: DecisionModel, config: DecisionCo
     logits = on('photos')
     if words:
         with_words = words.best.trust * on('photos and name') + (1 - words.best.trust) * on('photos and words')
-        logits = logits + word_shares(evidence, config) * (with_words - logits)
+        logits += word_shares(evidence, config) * (with_words - logits)
     return np.hstack([evidence.limited(logits, config), *([on('name')] if words else []),
                       *([instance_logits(evidence, model)] if evidence.instances else [])])
 

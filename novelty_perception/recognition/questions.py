@@ -17,7 +17,11 @@ from novelty_perception.views import View
 
 _OPENING = re.compile(r"^(?:where(?: is|'s| are)|find) ", re.IGNORECASE)
 _DETERMINER = re.compile(r'^(?:the|an?|some|any|my|our|your|his|her|their) ', re.IGNORECASE)
-_PLACE = re.compile(r' (?:on|in|at|by|near|under|behind|beside|next to) (?:the|an?|my|our) .+', re.IGNORECASE)
+_RELATIONS = {'on top of': 'on', 'on': 'on', 'inside': 'in', 'in front of': 'near', 'in': 'in', 'under': 'under',
+              'underneath': 'under', 'beneath': 'under', 'below': 'under', 'above': 'above', 'over': 'above',
+              **dict.fromkeys(('near', 'next to', 'close to', 'beside', 'behind', 'by', 'at'), 'near')}
+_PLACE = re.compile(rf'(?: (?:that|which) is)? ({"|".join(_RELATIONS)}) ((?:the|an?|my|our) .+|\w+$)', re.IGNORECASE)
+_NEAREST = re.compile(r'^(?:nearest|closest) ', re.IGNORECASE)
 _DETAIL = re.compile(r' (?:with|without|that|which|full of) .+', re.IGNORECASE)
 _ADJECTIVES = """
     red orange yellow green blue purple violet pink brown beige black white grey gray silver gold golden turquoise teal
@@ -39,6 +43,15 @@ CONFIG = QuestionConfig()
 
 
 @dataclass(frozen=True, eq=False)
+class Place:
+    """Where an answer must be. Only a memory can tell."""
+
+    relation: str  # on, in, under, above or near
+    landmark: 'Question | None'  # None for the floor
+    words: str  # as they were typed
+
+
+@dataclass(frozen=True, eq=False)
 class Question:
     subject: str  # the noun, as it was understood
     categories: tuple[str, ...] = ()  # the learned ones that answer it
@@ -47,6 +60,8 @@ class Question:
     description: Vectors | None = None  # (768,): an answer's second look must not point away from this
     note: str = ''  # a sentence, if the phrase was not taken as it was typed
     is_particular: bool = False  # it asks for one taught instance
+    place: Place | None = None
+    nearest: bool = False  # the answers are wanted by their distance from the robot
 
     @property
     def wanted(self) -> tuple[str, ...]:
@@ -77,9 +92,10 @@ class Interpreter:
         phrase = _DETERMINER.sub('', asked)
         if question := self._learned(typed) or self._learned(asked) or self._known(phrase):
             return question
-        if place := _PLACE.search(phrase):
-            question = self.understand(phrase[:place.start()])
-            return replace(question, note=f'{place[0].strip()!r} was not taken into account. {question.note}'.strip())
+        if _NEAREST.match(phrase):
+            return replace(self.understand(_NEAREST.sub('', phrase)), nearest=True)
+        if place := _PLACE.search(asked):
+            return self._placed(self.understand(asked[:place.start()]), *place.groups())
         noun = _QUALITIES.sub('', _DETAIL.sub('', phrase))
         if not noun or noun == phrase:
             return self.noun(phrase)
@@ -100,7 +116,7 @@ class Interpreter:
                 if error.code != ErrorCode.MODEL_UNAVAILABLE:
                     raise
                 question = None
-            if question is None or question.description is not None:
+            if question is None or question.description is not None or question.place:
                 problems.append(f'{phrase!r} in the setting names is not sought: that takes nouns, not descriptions.')
             elif not question.wanted:
                 problems.append(f'{phrase!r} in the setting names is not sought: it is no word that can be read here.')
@@ -123,6 +139,17 @@ class Interpreter:
             name = Name(noun, None, self.vocabulary.kinds(), model.embed_texts([prompt(noun)])[0])
             return Question(noun, name=name, is_new=True)
         return replace(self._word(noun, word), note=f'Taking {noun!r} for {self.vocabulary.words[word]!r}.')
+
+    def _placed(self, question: Question, preposition: str, noun: str) -> Question:
+        """A room is no thing that the memory holds, so it cannot be taken into account."""
+        landmark, words, vocabulary = self.understand(noun), f'{preposition} {noun}', self.vocabulary
+        word = vocabulary.find(landmark.subject) if vocabulary and not landmark.categories else None
+        if landmark.subject.casefold() in ('floor', 'ground'):
+            return replace(question, place=Place('on', None, words))
+        if not landmark.wanted or (vocabulary and word is not None and vocabulary.words[vocabulary.roots[word]] == 'place'):
+            return replace(question, note=f'{words!r} was not taken into account. {question.note}'.strip())
+        return replace(question, place=Place(_RELATIONS[preposition.lower()], landmark, words),
+                       note=f'{question.note} {landmark.note}'.strip())
 
     def _learned(self, noun: str) -> Question | None:
         return Question(noun, tuple(self.learned(noun))) if self.covers(noun) else None

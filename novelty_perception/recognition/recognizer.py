@@ -141,6 +141,12 @@ class Recognizer:
         member = self.members[column] if number < 0 else self.instances[number - len(self.names)]
         return Label(category=member.name, parent=member.parent, score=score, matched_by='photos')
 
+    def candidate_for(self, view: View, wanted: Sequence[str]) -> Label:
+        """That of the wanted categories which fits a view best."""
+        logits = category_logits(self.evidence([view]), self.model)[0]
+        column = int(np.where(np.isin(self.categories, wanted), logits, -np.inf).argmax())
+        return self.candidate(column, float(squash(logits[column])))
+
     def classify(self, photo: View) -> Classification:
         evidence = self.evidence([photo])
         decisions = self.decide(evidence)

@@ -183,7 +183,7 @@ class Scheme:
         own = (children[index],)
         kin = self.parent_of_ == self.parent_of_[index]
         is_sibling = kin.copy()
-        is_sibling[kin] = [not children[index].includes(children[other]) for other in np.flatnonzero(kin)]
+        is_sibling[kin] = [not children[index].includes(children[other]) for other in np.flatnonzero(kin).tolist()]
         siblings = _nearest(children, is_sibling, likeness, CONFIG.nearest_siblings)
         if self.arrangement.children == 'one-class':
             return _Task('child', own, siblings, one_class=True)

@@ -21,13 +21,16 @@ from std_msgs.msg import Header
 
 from novelty_perception.action import LearnCategory, WhereIs
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.memory import Thing
 from novelty_perception.msg import CategoryInfo, SegmentedObject, UnfamiliarObject
 from novelty_perception.results import Box, Identification
 from novelty_perception.ros.conversions import box_message, image_message
+from novelty_perception.ros.memory_messages import thing_of, xyz
 from novelty_perception.srv import (
     ClearMemory,
     Forget,
     Identify,
+    Inventory,
     ListCategories,
     ListUnfamiliar,
     NameObject,
@@ -67,6 +70,7 @@ class NoveltyClient:
         self._reject = self._service(Reject, 'reject')
         self._clear_memory = self._service(ClearMemory, 'clear_memory')
         self._segment = self._service(Segment, 'segment')
+        self._inventory = self._service(Inventory, 'inventory')
         self._actions: dict[str, ActionClient] = {}
         self._discovered_by: tuple[set[bytes], int] | None = None  # the node's ids, and how many actions it knows of
 
@@ -86,16 +90,27 @@ class NoveltyClient:
             raise self._absent()
 
     def where_is(self, name: str, timeout: float = 10.0, *, no_learn: bool = False, careful: bool = False,
+                 live: bool = False, max_age: float = 0.0, all_instances: bool = False, distance: float = 0.0,
                  on_stage: OnStage | None = None) -> WhereIs.Result:
         """The result's `instances` are best first, and empty if there is none. Ctrl-C cancels the search.
 
         `timeout` is the seconds to search for; `on_stage(stage, done, total)` is called with its progress.
         """
-        request = WhereIs.Goal(name=name, timeout=float(timeout), no_learn=no_learn, careful=careful)
+        request = WhereIs.Goal(name=name, timeout=float(timeout), no_learn=no_learn, careful=careful, live=live,
+                               max_age=float(max_age), all_instances=all_instances, distance=float(distance))
         result = self._send_goal(WhereIs, 'where_is', request, on_stage)
         if result.error_code not in (ErrorCode.NONE, ErrorCode.NOT_FOUND) and not result.instances:
             raise NoveltyError(ErrorCode(result.error_code), result.message)
         return result
+
+    def inventory(self, near: Sequence[float] | None = None, radius: float = 1.5, *,
+                  pictures: bool = False) -> tuple[list[Thing], NDArray[np.float64]]:
+        """As `Memory.inventory`, and the robot's route (n, 3)."""
+        request = Inventory.Request(pictures=pictures)
+        if near is not None:
+            request.near.x, request.near.y, request.radius = float(near[0]), float(near[1]), float(radius)
+        reply = self._call(self._inventory, request)
+        return list(map(thing_of, reply.objects)), np.array(list(map(xyz, reply.route))).reshape(-1, 3)
 
     def unfamiliar(self) -> list[UnfamiliarObject]:
         return list(self._call(self._unfamiliar, ListUnfamiliar.Request()).objects)

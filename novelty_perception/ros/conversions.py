@@ -3,7 +3,6 @@
 import math
 from array import array
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point, Pose, PoseWithCovariance, Quaternion, Vector3
@@ -109,15 +108,6 @@ def box_corners(message: BoundingBox2D) -> Box:
     half_width = (message.size_x * cos + message.size_y * sin) / 2
     half_height = (message.size_x * sin + message.size_y * cos) / 2
     return centre.x - half_width, centre.y - half_height, centre.x + half_width, centre.y + half_height
-
-
-def stamp_nanoseconds(message: Any) -> int:
-    return int(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
-
-
-def frame_id_of(message: Any) -> str:
-    """Without the leading slash of ROS 1, which tf2 refuses."""
-    return str(message.header.frame_id.lstrip('/'))
 
 
 def ros_text(text: str) -> str:

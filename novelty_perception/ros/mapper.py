@@ -12,7 +12,7 @@ from rclpy.publisher import Publisher
 from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.memory import Memory
-from novelty_perception.memory.memory import CONFIG
+from novelty_perception.memory.pacing import MOST_CROPS, LookBudget
 from novelty_perception.progress import Progress
 from novelty_perception.results import Detection
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Failures, Health
@@ -27,12 +27,12 @@ _MOST_MARKED = 500  # instances; building and sending more each second would hol
 
 class Mapper:
     def __init__(self, node: Node, perception: Perception, memory: Memory, markers: Publisher) -> None:
-        self.frames = 0  # how many it has examined
+        self.frames = self.careful_frames = 0  # how many it has examined
         self.failures = Failures(node)
         self._node, self._perception, self._memory, self._markers = node, perception, memory, markers
         self._searches: list[bool] = []  # whether each running one is careful
         self._searches_lock, self._stopped = Lock(), Event()
-        self._allowed_looks, self._allowed_at = float(CONFIG.crops_per_frame), time.monotonic()
+        self._budget = LookBudget()
         self._looks = 0
         self._frames: FrameWorker[Callable[[], None]] = FrameWorker(self._run, _FRAMES_PER_SECOND)
         self._chores: FrameWorker[Callable[[], None]] = FrameWorker(self._run, 0)
@@ -83,19 +83,17 @@ class Mapper:
                 self.failures.report('The memory skipped a frame', error)
 
     def _examine(self, observation: Observation, detections: Sequence[Detection], turns: int) -> None:
-        rate, now, searches = self._perception.settings.memory.look_rate, time.monotonic(), list(self._searches)
-        self._allowed_looks = min(CONFIG.crops_per_frame, self._allowed_looks + rate * (now - self._allowed_at))
-        self._allowed_at = now
+        rate, searches = self._perception.settings.memory.look_rate, list(self._searches)
+        allowed = self._budget.allowed(time.monotonic(), rate)
         if not searches and not rate:
             return
         if any(searches):
             detections = self._perception.detect(observation.image, effort='careful', turns=turns,
                                                  progress=Progress(cancel=self._stopped))
-        looks = self._memory.observe(observation, detections, turns=turns,
-                                     crops=CONFIG.crops_per_frame if searches else max(0, int(self._allowed_looks)))
-        self._allowed_looks = max(-CONFIG.second_look_cost, self._allowed_looks - looks)  # which may be on credit
+        looks = self._memory.observe(observation, detections, turns=turns, crops=MOST_CROPS if searches else allowed)
+        self._budget.spend(looks)
         self._looks += looks
-        self.frames += 1
+        self.frames, self.careful_frames = self.frames + 1, self.careful_frames + any(searches)
 
     def _do_chores(self) -> None:
         self._memory.keep_up()

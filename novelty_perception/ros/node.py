@@ -15,6 +15,7 @@ from novelty_perception.memory import Memory
 from novelty_perception.progress import Progress
 from novelty_perception.ros.conversions import ros_text
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Health, publish_diagnostics
+from novelty_perception.ros.fleet import Fleet
 from novelty_perception.ros.parameters import Parameters
 from novelty_perception.ros.pipeline import Outputs, Pipeline
 from novelty_perception.ros.servers.actions import serve_action
@@ -32,6 +33,7 @@ class NoveltyNode(LifecycleNode):
         self._perception: Perception | None = None
         self._memory: Memory | None = None
         self._activation: Activation | None = None
+        self._fleet: Fleet | None = None
         self._configure_failure = ''
         self._exiting = Event()
         self._settings_source = Parameters(self, self._apply_settings)
@@ -61,6 +63,8 @@ class NoveltyNode(LifecycleNode):
         deadline = time.monotonic() + timeout
         while self._unanswered() and time.monotonic() < deadline:
             time.sleep(0.02)
+        if activation:
+            activation.memory.save()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
@@ -83,6 +87,7 @@ class NoveltyNode(LifecycleNode):
         assert self._perception and self._memory is not None
         pipeline = Pipeline(self, self._perception, self._memory, self._outputs)
         self._activation = Activation(self._perception, self._memory, pipeline)
+        self._fleet = Fleet(self, self._perception, self._memory) if self._perception.settings.fleet.name else None
         self.get_logger().info(f'Active, and listening to {pipeline.camera.topic}.')
         return super().on_activate(state)
 
@@ -104,10 +109,14 @@ class NoveltyNode(LifecycleNode):
 
     def _end_activation(self) -> None:
         activation, self._activation = self._activation, None
+        fleet, self._fleet = self._fleet, None
+        if fleet:
+            fleet.close()
         if activation:
             activation.ended.set()
             self._learning.cancel_web_jobs()
             activation.pipeline.close()
+            activation.memory.save()
 
     def _release(self) -> None:
         self._end_activation()
@@ -157,7 +166,8 @@ class NoveltyNode(LifecycleNode):
         return {'node': Health(OK, 'The node is active.', values), 'camera': pipeline.health(),
                 'position': pipeline.projector.health(), 'memory': pipeline.mapper.health(),
                 'store': _store_health(self._activation.perception),
-                'language': _language_health(self._activation.perception)}
+                'language': _language_health(self._activation.perception),
+                **({'fleet': self._fleet.health()} if self._fleet else {})}
 
 
 def _prepare_second_looks(perception: Perception) -> None:

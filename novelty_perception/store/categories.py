@@ -108,6 +108,14 @@ class CategoryStore:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'{path} exists already; replace it or name another file.')
         exchange.write_export(files, Path(path), camera_pictures=camera_pictures)
 
+    def shareable(self, name: str, *, camera_pictures: bool) -> bytes:
+        """One category's file, as an export would hold it."""
+        return exchange.shareable(self._file_of(name), camera_pictures=camera_pictures)
+
+    def checked(self, data: bytes, label: str) -> tuple[Category, tuple[bytes, ...]]:
+        """Such a file's category and pictures, checked as an import is."""
+        return exchange.checked(data, label, self._check_import)
+
     def import_file(self, path: Path, *, replace: bool = False, skip_existing: bool = False) -> tuple[str, ...]:
         """Add the categories of an export, a category file or a folder of them, and return the names added.
 

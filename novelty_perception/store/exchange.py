@@ -12,13 +12,23 @@ from novelty_perception.store.index import category_paths
 MAX_EXPORT_BYTES = 2**30
 
 
+def shareable(file: Path, *, camera_pictures: bool) -> bytes:
+    category, pictures = category_file.read_with_pictures(file, str(file))
+    return category_file.encode(category, [picture if camera_pictures or example.origin != 'camera' else b''
+                                           for example, picture in zip(category.examples, pictures, strict=True)])
+
+
+def checked(source: Path | bytes, label: str, check: Callable[[Category], None]) -> tuple[Category, tuple[bytes, ...]]:
+    category, pictures = category_file.read_with_pictures(source, label)
+    try:
+        check(category)
+    except NoveltyError as error:
+        raise invalid_file(f'Nothing was imported, because {label} cannot be used. {error}') from error
+    return category, pictures
+
+
 def write_export(files: Iterable[Path], path: Path, *, camera_pictures: bool) -> None:
-    members = {}
-    for file in files:
-        category, pictures = category_file.read_with_pictures(file, str(file))
-        shared = [picture if camera_pictures or example.origin != 'camera' else b''
-                  for example, picture in zip(category.examples, pictures, strict=True)]
-        members[file.name] = category_file.encode(category, shared)
+    members = {file.name: shareable(file, camera_pictures=camera_pictures) for file in files}
     data = category_file.pack(members)
     if len(data) > MAX_EXPORT_BYTES:
         raise NoveltyError(
@@ -32,11 +42,7 @@ def read_import(path: Path, check: Callable[[Category], None]) -> list[tuple[Cat
     """Each category at `path`, checked, and its file's bytes. They are encoded again, which drops stray members."""
     incoming = []
     for source, label in _sources(path):
-        category, pictures = category_file.read_with_pictures(source, label)
-        try:
-            check(category)
-        except NoveltyError as error:
-            raise invalid_file(f'Nothing was imported, because {label} cannot be used. {error}') from error
+        category, pictures = checked(source, label, check)
         incoming.append((category, category_file.encode(category, pictures)))
     if not incoming:
         raise invalid_file(f'{path} holds no category.')

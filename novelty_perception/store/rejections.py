@@ -43,6 +43,11 @@ class Rejections:
             earlier = arrays.get(self._prefix + key, embeddings[:0])
             self._write(arrays | {self._prefix + key: np.vstack([earlier, embeddings])[-MOST_VIEWS:]})
 
+    def put(self, key: str, embeddings: Vectors) -> None:
+        """In place of those that the category has."""
+        with disk.locked(self._path.parent):
+            self._write(self._read() | {self._prefix + key: embeddings[-MOST_VIEWS:]})
+
     def withdraw(self, key: str, embeddings: Vectors, likeness: float) -> None:
         """Drop those that resemble any of `embeddings` by this cosine."""
         if key in self.current():

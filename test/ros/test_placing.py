@@ -14,7 +14,7 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
-from novelty_perception.ros.conversions import stamp_nanoseconds
+from novelty_perception.media.ros_headers import stamp_nanoseconds
 from novelty_perception.space.optics import Optics
 
 HERE = (1.6, 0.1, 1.0)

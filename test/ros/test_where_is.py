@@ -20,8 +20,8 @@ from support.search_server import SearchServer
 from support.stage import Card
 
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.media.ros_headers import stamp_nanoseconds
 from novelty_perception.media.ros_images import decode_image_message
-from novelty_perception.ros.conversions import stamp_nanoseconds
 from novelty_perception.ros.servers.where_is import MAX_SEARCHES
 
 HERE, THERE = (1.6, 0.35, 1.0), (1.6, -0.4, 1.0)

@@ -4,13 +4,11 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from novelty_perception.ros.conversions import stamp_nanoseconds
+from novelty_perception.media.ros_headers import stamp_nanoseconds
 from novelty_perception.ros.inputs.topics import ImageMessage
+from novelty_perception.space.rig import FURTHEST, SIMULTANEOUS
 
 PATIENCE = 1.0  # seconds that a frame waits for its depth and its transform
-FURTHEST = 0.25  # seconds between two stamps, up to which the camera's motion in between is undone
-
-_SIMULTANEOUS = 0.02
 _MOST_IMAGES, _MOST_BYTES = 60, 128 * 2**20
 
 
@@ -23,10 +21,6 @@ class Arrival:
         """Seconds, by the stamps; or by the arrivals if a driver leaves them at zero."""
         own, others = stamp_nanoseconds(self.message), stamp_nanoseconds(other.message)
         return (own - others) / 1e9 if own and others else self.time - other.time
-
-
-def simultaneous(first: ImageMessage, second: ImageMessage) -> bool:
-    return abs(Arrival(first, 0).after(Arrival(second, 0))) <= _SIMULTANEOUS
 
 
 class DepthHistory:
@@ -47,4 +41,4 @@ class DepthHistory:
         nearest = min(depths, key=lambda depth: abs(depth.after(frame)), default=None)
         if nearest is None or abs(gap := nearest.after(frame)) > FURTHEST:
             return None
-        return nearest.message if last_chance or abs(gap) <= _SIMULTANEOUS or depths[0].after(frame) > 0 else None
+        return nearest.message if last_chance or abs(gap) <= SIMULTANEOUS or depths[0].after(frame) > 0 else None

@@ -4,7 +4,7 @@ from collections import deque
 
 from vision_msgs.msg import Detection2DArray
 
-from novelty_perception.ros.conversions import stamp_nanoseconds
+from novelty_perception.media.ros_headers import stamp_nanoseconds
 from novelty_perception.ros.inputs.topics import ImageMessage
 
 MAX_WAITING = 60  # two seconds of a 30 Hz camera

@@ -15,13 +15,14 @@ from rclpy.subscription import Subscription
 from rclpy.timer import Timer
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+from novelty_perception.space.rig import TRANSPORTS, info_topic_of
+
 ImageMessage: TypeAlias = Image | CompressedImage
 
 SILENCE_SECONDS = 5.0
 # With a history of 1, a frame whose lost packets are being sent again is displaced by the next. No lag builds up,
 # since the executor only passes frames on.
 _HISTORY = 5
-_TRANSPORTS = ('/compressedDepth', '/compressed')
 # The OAK-D calls its depth "stereo".
 _DEPTH_TOPIC = re.compile(r'depth|/stereo/(image_raw|camera_info)')
 _USUAL_TOPIC = re.compile(r'aligned|registered|/rgb/|/color/')
@@ -94,7 +95,7 @@ class Input:
         names = {name for name, types in self._node.get_topic_names_and_types()
                  if self._types.keys() & types and not name.startswith(own) and self._node.count_publishers(name)
                  and (_DEPTH_TOPIC.search(name) or not wants_depth)}
-        names -= {name + transport for name in names for transport in _TRANSPORTS}
+        names -= {name + transport for name in names for transport in TRANSPORTS}
         return sorted(names, key=lambda name: (bool(_DEPTH_TOPIC.search(name)), not _USUAL_TOPIC.search(name), name))
 
     def _published_source(self, topic: str) -> _Source | None:
@@ -109,7 +110,7 @@ class Input:
     def _awaited_source(self, topic: str) -> _Source:
         """As it was last published, or else by a guess. A wrong one still brings the publisher to light."""
         types = list(self._types.values())
-        guess = _Source(topic, types[-1] if topic.endswith(_TRANSPORTS) else types[0])
+        guess = _Source(topic, types[-1] if topic.endswith(TRANSPORTS) else types[0])
         return next((source for source in self._subscriptions if source.topic == topic), guess)
 
     def _follow_publishers(self) -> None:
@@ -147,16 +148,13 @@ def image_input(node: Node, name: str, transport: str, on_frame: Callable[[Image
     """Remapping `image` does not move `image/compressed`, so that is looked for beside the remapped name."""
     topic = node.resolve_topic_name(name)
     types = {'sensor_msgs/msg/Image': Image, 'sensor_msgs/msg/CompressedImage': CompressedImage}
-    beside = [] if topic.endswith(_TRANSPORTS) else [f'{topic}/{transport}']
+    beside = [] if topic.endswith(TRANSPORTS) else [f'{topic}/{transport}']
     return Input(node, name, (topic, *beside), types, on_frame)
 
 
 def calibration_input(node: Node, name: str, image_name: str) -> Input:
     """Drivers publish `camera_info` beside the image, so it is found there without a remapping of its own."""
-    image = node.resolve_topic_name(image_name)
-    for transport in _TRANSPORTS:
-        image = image.removesuffix(transport)
-    topic = node.resolve_topic_name(name)
-    beside = [f'{image.rpartition("/")[0]}/camera_info'] * (topic == node.resolve_topic_name(name, only_expand=True))
+    topic, unmapped = node.resolve_topic_name(name), node.resolve_topic_name(name, only_expand=True)
+    beside = [info_topic_of(node.resolve_topic_name(image_name))] * (topic == unmapped)
     topics = list(dict.fromkeys((topic, *beside)))
     return Input(node, name, topics, {'sensor_msgs/msg/CameraInfo': CameraInfo}, lambda _: None)

@@ -1,9 +1,7 @@
 """Poses on the map, from TF."""
 
 import re
-from collections.abc import Callable
 
-import numpy as np
 from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -11,7 +9,7 @@ from rclpy.time import Time
 from tf2_ros import Buffer, TransformException, TransformListener
 
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.ros.conversions import stamp_nanoseconds
+from novelty_perception.media.ros_headers import stamp_nanoseconds
 from novelty_perception.ros.inputs.topics import ImageMessage
 from novelty_perception.space.poses import Pose, pose_of
 
@@ -22,8 +20,7 @@ _JUMP_BACK = 1.0  # seconds
 
 
 class Transforms:
-    def __init__(self, node: Node, map_frame: Callable[[], str]) -> None:
-        self._map_frame = map_frame
+    def __init__(self, node: Node) -> None:
         self._last_stamp = 0
         self._buffer = Buffer()
         self._listener = TransformListener(self._buffer, node, qos=_TF_QOS)
@@ -37,13 +34,10 @@ class Transforms:
             self._buffer.clear()  # a bag has looped or a simulation was reset, and tf2 would refuse the past
         self._last_stamp = stamp
 
-    def pose(self, frame_id: str, at: ImageMessage) -> Pose:
-        """Of `frame_id`, at that message's stamp. Raises NO_TRANSFORM."""
-        map_frame, frame_id = self._map_frame().lstrip('/'), frame_id.lstrip('/')
-        if frame_id and frame_id == map_frame:
-            return np.eye(4)
+    def pose(self, frame_id: str, map_frame: str, stamp: int) -> Pose:
+        """Raises NO_TRANSFORM."""
         try:
-            return _pose(self._buffer.lookup_transform(map_frame, frame_id, Time.from_msg(at.header.stamp)))
+            return _pose(self._buffer.lookup_transform(map_frame, frame_id, Time(nanoseconds=stamp)))
         except (TransformException, ValueError) as error:
             raise NoveltyError(ErrorCode.NO_TRANSFORM, f'TF has no transform from {frame_id!r} to the map_frame '
                                f"{map_frame!r} at the image's stamp ({str(error).strip().rstrip('.')}).") from error

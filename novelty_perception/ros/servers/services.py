@@ -9,8 +9,8 @@ from rclpy.node import Node
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.ros_images import decode_image_message
 from novelty_perception.progress import Progress
-from novelty_perception.ros.conversions import category_message
-from novelty_perception.ros.memory_messages import unfamiliar_message
+from novelty_perception.ros.conversions import category_message, point_message
+from novelty_perception.ros.memory_messages import thing_message, unfamiliar_message
 from novelty_perception.ros.servers.activation import REQUEST_QOS, Activation, reply
 from novelty_perception.ros.servers.learn import learn
 from novelty_perception.ros.servers.learn_queue import LearnQueue
@@ -20,6 +20,7 @@ from novelty_perception.srv import (
     ClearMemory,
     Forget,
     Identify,
+    Inventory,
     Learn,
     ListCategories,
     ListUnfamiliar,
@@ -47,6 +48,7 @@ class Services:
         self._serve(ListCategories, '~/list', self.queue, _list)
         self._serve(Forget, '~/forget', self.queue, _forget)
         self._serve(ListUnfamiliar, '~/unfamiliar', self.queue, _unfamiliar)
+        self._serve(Inventory, '~/inventory', self.queue, _inventory)
         self._serve(Reject, '~/reject', self.queue, _reject)
         self._serve(ClearMemory, '~/clear_memory', self.queue, _clear_memory)
 
@@ -111,6 +113,16 @@ def _unfamiliar(activation: Activation, _: ListUnfamiliar.Request) -> ListUnfami
     map_frame = activation.perception.settings.map_frame
     objects = [unfamiliar_message(one, map_frame) for one in activation.memory.unfamiliar()]
     return ListUnfamiliar.Response(message=f'Unfamiliar objects: {len(objects)}.', objects=objects)
+
+
+def _inventory(activation: Activation, request: Inventory.Request) -> Inventory.Response:
+    memory, map_frame = activation.memory, activation.perception.settings.map_frame
+    things = memory.inventory((request.near.x, request.near.y) if request.radius else None, request.radius,
+                              pictures=request.pictures)
+    with memory.held(writes=False):
+        route = memory.survey.route
+    return Inventory.Response(message=f'Things: {len(things)}.', objects=[thing_message(one, map_frame) for one in things],
+                              route=list(map(point_message, route)))
 
 
 def _reject(activation: Activation, request: Reject.Request) -> Reject.Response:

@@ -7,6 +7,7 @@ from rclpy.clock import Clock
 from novelty_perception.action import WhereIs
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.memory import Answer
+from novelty_perception.memory.answers import describe
 from novelty_perception.names import clean_name
 from novelty_perception.recognition.questions import Question
 from novelty_perception.ros.inputs.topics import SILENCE_SECONDS
@@ -24,6 +25,7 @@ class Search:
     def __init__(self, goal: Goal, clock: Clock) -> None:
         self._goal, self._clock, self._activation = goal, clock, goal.activation
         self._request, self._result, self._pipeline = goal.request, goal.result, goal.activation.pipeline
+        self._demands = {key: getattr(goal.request, key) for key in ('live', 'max_age', 'distance')}
 
     def answer(self, learning: LearnQueue) -> WhereIs.Result:
         request, perception = self._request, self._activation.perception
@@ -31,16 +33,19 @@ class Search:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The timeout must be 0 or more, not {request.timeout}.')
         name, memory = request.name, self._activation.memory
         question = perception.question(name)
-        found, report = memory.where(name) if question.wanted else [], ''
+        found, report = memory.where(name, **self._demands) if question.wanted else [], ''
         if question.is_new and not request.no_learn and (perception.settings.web.enabled or not question.wanted):
             report = self._learn(question, learning, waits=not self._is_final(found))
         if self._result.learned_from_web or not question.wanted or not found:
-            found = memory.where(name)
-        if request.timeout and not self._is_final(found):
+            found = memory.where(name, **self._demands)
+        insists = (request.live or request.careful or request.all_instances) and self._pipeline.camera.newest()
+        if request.timeout and (insists or not self._is_final(found)):
             with self._pipeline.mapper.searching(careful=request.careful):
-                found = self._search(name)
+                found = self._search(name, found)
         camera = self._pipeline.projector.camera_frame()
-        self._result.instances = [instance_message(one, perception.settings.map_frame, *camera) for one in found]
+        self._result.instances, self._result.near_misses = (
+            [instance_message(one, perception.settings.map_frame, *camera) for one in each]
+            for each in (found, [] if found else memory.near_misses(name, **self._demands)))
         remarks = ''.join(f' {remark}' for remark in (question.note, question.doubt(len(found)), report) if remark)
         try:
             self._result.message = self._outcome(clean_name(name), found) + remarks
@@ -64,11 +69,11 @@ class Search:
         self._result.learned_from_web = bool(report)
         return report
 
-    def _search(self, name: str) -> list[Answer]:
+    def _search(self, name: str, found: list[Answer]) -> list[Answer]:
         mapper, started = self._pipeline.mapper, time.monotonic()
         first_frame = examined = mapper.frames
+        first_careful_frame = mapper.careful_frames
         elapsed, before, unplaced_since = 0.0, self._clock.now().nanoseconds, None
-        found: list[Answer] = []
         while elapsed < self._request.timeout:
             self._goal.report('looking', self._result.frames_examined, 0)
             self._goal.pause()
@@ -80,10 +85,12 @@ class Search:
             if mapper.frames != examined:
                 examined = mapper.frames
                 self._result.frames_examined = examined - first_frame
-                found = self._activation.memory.where(name)
+                found = self._activation.memory.where(name, **self._demands)
                 unplaced_since = (unplaced_since or time.monotonic()) if found else None
                 waited = time.monotonic() - unplaced_since if unplaced_since else 0
-                if self._is_final(found) or waited > _POSITION_WAIT_SECONDS:
+                goes_on = self._request.all_instances or (self._request.careful
+                                                          and mapper.careful_frames == first_careful_frame)
+                if not goes_on and (self._is_final(found) or waited > _POSITION_WAIT_SECONDS):
                     break
         return found
 
@@ -94,11 +101,7 @@ class Search:
     def _outcome(self, name: str, found: list[Answer]) -> str:
         """The result's message if the goal succeeds. Otherwise raises the reason."""
         if found and found[0].extent:
-            x, y, z = found[0].extent.centre
-            others = sum(one.extent is not None for one in found[1:])
-            more = f', and at {others} more' if others else ''
-            return (f'{found[0].category} {"is" if found[0].seen_now else "was last seen"} at '
-                    f'({x:.2f}, {y:.2f}, {z:.2f}) in {self._activation.perception.settings.map_frame}{more}.')
+            return describe(found, self._activation.perception.settings.map_frame)
         camera, projector, frames = self._pipeline.camera, self._pipeline.projector, self._result.frames_examined
         if not found and not self._request.timeout:
             raise NoveltyError(ErrorCode.NOT_FOUND,
