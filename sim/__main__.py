@@ -15,7 +15,7 @@ from sim.simulation import simulation, start_private_ros
 from sim.top_view import save_top_view
 from sim.world import shipped
 
-QUESTIONS = ('mug', 'chair', 'laptop', 'cat')
+QUESTIONS = ('mug', 'chair', 'laptop', 'bowl on the table', 'cat')
 
 
 def main() -> None:
@@ -25,6 +25,7 @@ def main() -> None:
     start_private_ros()
     objects, answers = shipped(objects=True), []
     truth = {placed.name: placed for placed in objects}
+    truth['bowl on the table'] = truth['bowl']
     with TemporaryDirectory(prefix='novelty-sim-') as store:
         Perception(Settings(store=store)).import_starter()
         with simulation(out / 'sim_logs', objects, {'store': store, 'web.enabled': False}) as sim:
@@ -36,6 +37,9 @@ def main() -> None:
                 check = (f'It is {truth[name].gap_to((point.x, point.y, point.z)):.2f} m from the true one.'
                          if point and name in truth else 'There is one.' if name in truth else 'There is none.')
                 print(f'Where is the {name}? {result.message} {check}', flush=True)
+                for one in placed[:1]:
+                    pose = one.approach.pose.position
+                    print(f'  Approach it at ({pose.x:.2f}, {pose.y:.2f}).' if one.has_approach else '  No floor near it is free.')
 
             print('The robot tours the room, knowing the starter set. That takes about two minutes.', flush=True)
             sim.robot.tour()

@@ -1,5 +1,6 @@
 """Real Gazebo, headless and on loopback, relayed to ROS."""
 
+import math
 import os
 import signal
 import subprocess
@@ -18,8 +19,9 @@ ENDS_WITH_US = ('setpriv', '--pdeathsig', 'KILL')  # so that a killed tour leave
 class Gazebo:
     """Runs the room with these objects for the length of a `with` block. Its logs go into `folder`."""
 
-    def __init__(self, folder: Path, objects: Sequence[Placed]) -> None:
-        self._folder, self._processes = folder, {}
+    def __init__(self, folder: Path, objects: Sequence[Placed], faults: int | None = None) -> None:
+        """`faults` seeds the noise of the depth and the drift of localisation; without it there are none."""
+        self._folder, self._processes, self._faults = folder, {}, '' if faults is None else str(faults)
         folder.mkdir(parents=True, exist_ok=True)
         write_world(folder / 'world.sdf', objects)
         self._environment = {key: value for key, value in os.environ.items()
@@ -31,7 +33,7 @@ class Gazebo:
 
     def __enter__(self) -> 'Gazebo':
         self._start('gazebo', 'gz', 'sim', '-s', '-r', '--headless-rendering', str(self._folder / 'world.sdf'))
-        self._start('relay', 'python', '-P', str(SIM / 'relay.py'), *filter(None, sys.path))
+        self._start('relay', 'python', '-P', str(SIM / 'relay.py'), self._faults, *filter(None, sys.path), str(SIM.parent))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -46,11 +48,14 @@ class Gazebo:
                 log = (self._folder / f'{name}.log').read_text()
                 raise RuntimeError(f'The {name} process has ended:\n{log[-2000:]}')
 
-    def move(self, name: str, position: Sequence[float]) -> None:
+    def move(self, name: str, position: Sequence[float], yaw: float = 0.0) -> None:
+        """An object, or the `robot`."""
         x, y, z = position
+        request = (f'name: "{name if name == "robot" else model_name(name)}" position: {{x: {x}, y: {y}, z: {z}}} '
+                   f'orientation: {{z: {math.sin(yaw / 2)}, w: {math.cos(yaw / 2)}}}')
         reply = subprocess.run(
             ['gz', 'service', '-s', '/world/room/set_pose', '--reqtype', 'gz.msgs.Pose', '--reptype', 'gz.msgs.Boolean',
-             '--timeout', '20000', '-r', f'name: "{model_name(name)}" position: {{x: {x}, y: {y}, z: {z}}}'],
+             '--timeout', '20000', '-r', request],
             env=self._environment, capture_output=True, text=True, check=True)
         if 'data: true' not in reply.stdout:
             raise RuntimeError(f'Gazebo did not move {name}: {reply.stdout}{reply.stderr}')

@@ -1,6 +1,7 @@
 """Does the job of ros_gz_bridge and static_transform_publisher, from the same files, where neither is installed.
 
-It runs on the Python that has Gazebo's bindings. Its arguments are the folders in which to find ROS.
+It runs on the Python that has Gazebo's bindings. Its arguments are the seed of the robot's faults, or an empty one
+for none, and then the folders in which to find ROS.
 """
 
 import math
@@ -11,9 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-for folder in sys.argv[1:]:
+for folder in sys.argv[2:]:
     site.addsitedir(folder)  # last on the path, so that Gazebo keeps its own protobuf
 
+import numpy as np
 import rclpy
 import yaml
 from builtin_interfaces.msg import Time
@@ -29,7 +31,10 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
+from sim.faults import Faults
+
 CONFIG = Path(__file__).parent / 'config'
+FAULTS = Faults(int(sys.argv[1])) if sys.argv[1] else None
 _ENCODINGS = {image_pb2.RGB_INT8: 'rgb8', image_pb2.R_FLOAT32: '32FC1'}
 
 
@@ -50,7 +55,10 @@ def _copy(source: Any, target: Any) -> None:
 def _image(message: Any) -> Image:
     image = Image(header=_header(message), width=message.width, height=message.height, step=message.step,
                   encoding=_ENCODINGS[message.pixel_format_type])
-    image.data.frombytes(message.data)
+    data = message.data
+    if FAULTS and image.encoding == '32FC1':
+        data = FAULTS.depth(np.frombuffer(data, np.float32).reshape(image.height, image.width)).tobytes()
+    image.data.frombytes(data)
     return image
 
 
@@ -75,6 +83,13 @@ def _transforms(message: Any) -> TFMessage:
         transforms.append(TransformStamped(header=_header(pose), child_frame_id=_named(pose, 'child_frame_id')))
         _copy(pose.position, transforms[-1].transform.translation)
         _copy(pose.orientation, transforms[-1].transform.rotation)
+    if FAULTS:
+        robot, header = transforms[0].transform, transforms[0].header
+        x, y, yaw = FAULTS.map_to_odom(robot.translation.x, robot.translation.y,
+                                       2 * math.atan2(robot.rotation.z, robot.rotation.w),
+                                       header.stamp.sec + header.stamp.nanosec / 1e9)
+        transforms.append(_transform({'frame-id': 'map', 'child-frame-id': 'odom', 'x': x, 'y': y, 'yaw': yaw}))
+        transforms[-1].header.stamp = header.stamp
     return TFMessage(transforms=transforms)
 
 
@@ -99,7 +114,7 @@ def _bridge(entry: dict[str, str], node: Node, gazebo: Any) -> None:
     gazebo.subscribe(gazebo_type, entry['gz_topic_name'], lambda message: publisher.publish(convert(message)))
 
 
-def _static_transform(entry: dict[str, Any]) -> TransformStamped:
+def _transform(entry: dict[str, Any]) -> TransformStamped:
     link = TransformStamped(header=Header(frame_id=entry['frame-id']), child_frame_id=entry['child-frame-id'])
     shift, turn = link.transform.translation, link.transform.rotation
     shift.x, shift.y, shift.z = (float(entry.get(axis, 0)) for axis in 'xyz')
@@ -117,7 +132,7 @@ def main() -> None:
     static = node.create_publisher(
         TFMessage, '/tf_static', QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL))
     frames = yaml.safe_load((CONFIG / 'frames.yaml').read_text())
-    static.publish(TFMessage(transforms=list(map(_static_transform, frames))))
+    static.publish(TFMessage(transforms=[_transform(one) for one in frames if not (FAULTS and one['frame-id'] == 'map')]))
     for entry in yaml.safe_load((CONFIG / 'bridge.yaml').read_text()):
         _bridge(entry, node, gazebo)
     with suppress(KeyboardInterrupt, ExternalShutdownException):

@@ -36,8 +36,9 @@ def start_private_ros() -> None:
 
 
 @contextmanager
-def simulation(folder: Path, objects: Sequence[Placed], settings: Mapping[str, object]) -> Iterator[Simulation]:
-    """Call `start_private_ros` first. The logs go into `folder`."""
+def simulation(folder: Path, objects: Sequence[Placed], settings: Mapping[str, object],
+               faults: int | None = None) -> Iterator[Simulation]:
+    """Call `start_private_ros` first. The logs go into `folder`, and `faults` is as for Gazebo."""
     folder.mkdir(parents=True, exist_ok=True)
     parameters = folder / 'novelty.yaml'
     parameters.write_text(yaml.safe_dump({'/**': {'ros__parameters': {'use_sim_time': True, **settings}}}))
@@ -52,7 +53,7 @@ def simulation(folder: Path, objects: Sequence[Placed], settings: Mapping[str, o
         novelty = NoveltyClient(node, timeout=900)  # the first start downloads the model
         novelty.wait_for_node(120)
         novelty.categories()
-        gazebo = stack.enter_context(Gazebo(folder, objects))
+        gazebo = stack.enter_context(Gazebo(folder, objects, faults))
         robot = Driver(node, gazebo.check)
         robot.wait(2)
         yield Simulation(node, gazebo, robot, novelty)

@@ -42,14 +42,14 @@ def save_top_view(path: Path, objects: Sequence[Placed], answers: Sequence[Objec
         write(((left + right) / 2, top - 4), placed.name, _TRUE, 'mb')
     for answer in answers:
         x, y = at(answer.position.point.x, answer.position.point.y)
-        if answer.has_goal:
-            goal = np.array(at(answer.goal.pose.position.x, answer.goal.pose.position.y))
+        if answer.has_approach:
+            goal = np.array(at(answer.approach.pose.position.x, answer.approach.pose.position.y))
             draw.line([*goal, x, y], (235, 175, 175))
             draw.ellipse([*goal - 4, *goal + 4], outline=_ANSWERED)
         for side in (-6, 6):
             draw.line([x - 6, y - side, x + 6, y + side], _ANSWERED, 2)
         write((x, y + 12), f'{answer.category} {answer.score:.2f}', _ANSWERED, 'mt')
-    for x, text, colour in ((_BORDER, 'box: true place', _TRUE), (190, 'cross: answer    circle: its goal', _ANSWERED),
+    for x, text, colour in ((_BORDER, 'box: true place', _TRUE), (190, 'cross: answer    circle: its approach', _ANSWERED),
                             (470, 'route', _ROUTE), (560, f'room: {_ROOM[0]} x {_ROOM[1]} m', _GREY)):
         write((x, height), text, colour, 'lt')
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,7 @@ from novelty_perception.detection.reader import cut, whole_frame
 from novelty_perception.media.files import read_image
 from novelty_perception.models.contracts import Towers
 from novelty_perception.progress import Progress
-from novelty_perception.recognition.decision import Terms, Weights, instance_key, weighted_sum
+from novelty_perception.recognition.decision import COLOUR_LIMIT, CONFIG, Terms, Weights, instance_key, weighted_sum
 from tools.box_head.sources import CLONES
 
 FOLDER = CLONES / 'GTEA_GAZE_PLUS-VOC2007-format-'
@@ -29,6 +29,7 @@ FOLDER = CLONES / 'GTEA_GAZE_PLUS-VOC2007-format-'
 PRODUCTS = ('oil', 'milk', 'ketchup', 'salt', 'saladdressing', 'peanut', 'juice', 'cereal', 'jam', 'tea', 'honey',
             'mayonnaise', 'vinaigrette', 'spaghetti')
 FALSE_SHARE = 0.01  # of other products' views, that may pass for an instance
+OTHER_COLOUR = 0.05  # share of a product's own views that the limit on colour may refuse
 _LESSONS = (1, 1, 2, 3, 3, 5)  # how many boxes each round teaches from
 _TINT = 25  # CIELAB units, so that a white thing changes too
 _NEAR = 0.2  # IoU from which a box is about the labelled object
@@ -56,9 +57,12 @@ def _recoloured(image: np.ndarray, box: Boxes, random: np.random.Generator) -> n
     return cv2.cvtColor(lab, cv2.COLOR_LAB2BGR)
 
 
-def fit_instances(perception: Perception, towers: Towers,
+def fit_instances(perception: Perception, towers: Towers, objectness: float,
                   regression: Callable[[Sequence[Terms], Sequence, Sequence], Weights]) -> dict[str, Weights]:
-    """By `instance_key`. `perception` lends its models."""
+    """By `instance_key`. `perception` lends its models.
+
+    These boxes take in the hand that holds the product, so the weight of `objectness` is given, from other frames.
+    """
     labelled, views, owners, fits = list(_labelled()), [], [], []
     shown = labelled + [(name, _recoloured(image, box, np.random.default_rng(number)), box)
                         for number, (name, image, box) in enumerate(labelled)]
@@ -90,11 +94,13 @@ def fit_instances(perception: Perception, towers: Towers,
         counted = [fresh & (one.instances.has_second_look | (not second_look)) & (is_real | (same & colour))
                    for one, same, fresh in rounds]
         fitted = regression(terms, counted, [same & is_real & np.array(fits)[:, None] for _, same, _ in rounds])
-        wrong = []
+        fitted, wrong = {**fitted, 'objectness': max(objectness, fitted.get('objectness', 0))}, []
         for own_terms, cells, (_, same, _) in zip(terms, counted, rounds, strict=True):
             best = np.full((len(labelled), len(PRODUCTS)), -np.inf)
             np.maximum.at(best, sources, np.where(cells & ~same, weighted_sum(own_terms, fitted), -np.inf))
             wrong += best[np.isfinite(best)].tolist()
         bias = round(fitted['bias'] - float(np.quantile(wrong, 1 - FALSE_SHARE)), 4)
         weights[instance_key(colour=colour, second_look=second_look)] = {**fitted, 'bias': bias}
-    return weights
+    own = np.concatenate([one.instances.colour[same & fresh & is_real & np.array(fits)[:, None]] for one, same, fresh in rounds])
+    return weights | {COLOUR_LIMIT: {'colour': CONFIG.margin_gain,
+                                     'bias': round(-CONFIG.margin_gain * float(np.quantile(own, OTHER_COLOUR)), 4)}}

@@ -49,7 +49,7 @@ def select(found: Candidates, recognizer: Recognizer, *, candidates: bool = Fals
     ranks = np.choose(first.verdict, [-np.inf, first.logit * CONFIG.unknown_rank, first.logit])
     own = first.category_logits.max(axis=1, initial=-np.inf)
     ranks = np.where(first.verdict == Verdict.UNKNOWN, np.maximum(ranks, own), ranks)
-    named = dict(soft_nms(ranks, _clashes(first, sameness, holds), 0, gain))
+    named = dict(soft_nms(ranks, _clashes(first, recognizer.kinds, sameness, holds), 0, gain))
     boosts = np.array([CONFIG.guessed if one else 1 for one in evidence.language.guesses] if evidence.language else 1)
     # What lies within a Known thing is a part of it, unless it has a word of its own. An Unknown one may be a table.
     parts = holds & (first.verdict == Verdict.KNOWN)[:, None] & (boosts == 1)
@@ -90,9 +90,9 @@ def soft_nms(logits: Scores, clashes: Scores, least: float, gain: float = 1.0,
         left[row] = -np.inf
 
 
-def _clashes(decisions: Decisions, sameness: Scores, holds: NDArray[np.bool_]) -> Scores:
+def _clashes(decisions: Decisions, kinds: NDArray[np.intp], sameness: Scores, holds: NDArray[np.bool_]) -> Scores:
     """Things of different kinds may overlap, like a laptop and its keyboard; two readings of one thing may not."""
-    known, child, parent = decisions.verdict == Verdict.KNOWN, decisions.child, decisions.parent
+    known, child, parent = decisions.verdict == Verdict.KNOWN, np.r_[kinds, -1][decisions.child], decisions.parent
     rivals = np.where(known[:, None] & known, child[:, None] == child, parent[:, None] == parent)
     return np.where(rivals, np.maximum(sameness, CONFIG.part_of * holds), sameness >= CONFIG.same_patches)
 

@@ -30,6 +30,7 @@ Weights = Mapping[str, float]  # by term; `bias` puts the threshold at a logit o
 Basis = Literal['photos', 'photos and words', 'photos and name', 'name']  # what a logit rests on
 
 SECOND_LOOK = ', with a second look'  # after a Basis, in the key of the weights for views that have had one
+COLOUR_LIMIT = 'instance at most'
 _WORD_TERMS = {'photos': (), 'photos and words': ('profile',), 'photos and name': ('relative', 'profile'),
                'name': ('asked',)}  # fields of WordScores
 _LEAST_EVIDENCE = 0.02  # keeps its logarithm finite
@@ -60,7 +61,7 @@ class DecisionModel:
     """What `python -m tools.fit_decision` fits for one feature model and its heads."""
 
     fitted_for: str  # the model id, and the digest of each head
-    weights: Mapping[str, Weights]  # for each Basis, `unknown`, `unknown with words` and each `instance_key`
+    weights: Mapping[str, Weights]  # by Basis, `unknown`, `unknown with words`, `instance_key` and COLOUR_LIMIT
     allowance: float  # the margin that a view in pure clutter may lack; less, the more it is framed like a photo
 
     @staticmethod
@@ -196,7 +197,9 @@ def instance_logits(evidence: Evidence, model: DecisionModel, *, alone: bool = F
     of_shape, of_colour = weights.get('nearest', 0) + weights.get('svm', 0), weights.get('colour', 0)
     lead = of_shape * scores.nearest + of_colour * scores.colour - np.column_stack([
         (of_shape * nearest + of_colour * colour).max(axis=1, initial=-np.inf) for nearest, colour in scores.counters])
-    return np.minimum(logits - lag, lead).astype(np.float32)
+    # Shape cannot make up for another colour, so that is no term of the sum, but a limit to it.
+    limit = np.where(scores.has_colour, weighted_sum({'colour': scores.colour}, model.weights[COLOUR_LIMIT]), np.inf)
+    return np.minimum(logits - lag, np.minimum(lead, limit)).astype(np.float32)
 
 
 def word_shares(evidence: Evidence, config: DecisionConfig = CONFIG) -> Scores:

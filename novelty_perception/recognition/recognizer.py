@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
+from novelty_perception.names import name_key
 from novelty_perception.recognition.appearance import Appearance, appearance_scores
 from novelty_perception.recognition.codebook import Codebook
 from novelty_perception.recognition.decision import (
@@ -99,6 +100,12 @@ class Recognizer:
         """What each column of the logits stands for."""
         return [*(member.name for member in self.members), *(name.label for name in self.names),
                 *(member.name for member in self.instances)]
+
+    @cached_property
+    def kinds(self) -> NDArray[np.intp]:
+        """A number for each column, which an instance shares with its category and its category's other instances."""
+        names = self.categories[:len(self.members) + len(self.names)] + [member.parent for member in self.instances]
+        return np.unique(np.array(list(map(name_key, names)), str), return_inverse=True)[1]
 
     def evidence(self, views: Sequence[View]) -> Evidence:
         """For one view or more."""

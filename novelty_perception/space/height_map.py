@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +22,13 @@ TileKey = tuple[int, int]
 class HeightConfig:
     reach: float = 4.0  # metres, past which depth is too noisy to tell a floor from a doorstep
     headroom: float = 0.2  # metres above the camera, from which a robot passes beneath
+    noise: float = 0.08  # metres by which a surface may seem to sink
+    skin: float = 0.015  # metres below its top, where even a table is solid
 
 
 CONFIG = HeightConfig()
-_PLACES = cell_centres(60, 80).astype(np.float64)
+_PLACES = cell_centres(240, 60).astype(np.float64)  # many rows, since a table's top is seen at a glancing angle
+_rays = lru_cache(maxsize=2)(lambda optics: optics.rays(_PLACES))
 
 
 class HeightMap:
@@ -38,7 +42,7 @@ class HeightMap:
         assert seen.optics and seen.depth is not None and seen.camera_pose is not None
         metres = readings_at(seen.depth, _PLACES)
         near = metres < CONFIG.reach
-        points = to_parent(seen.camera_pose, seen.optics.rays(_PLACES[near]) * metres[near, None])
+        points = to_parent(seen.camera_pose, _rays(seen.optics)[near] * metres[near, None])
         points = points[points[:, 2] < seen.camera_pose[2, 3] + CONFIG.headroom]
         if not len(points):
             return
@@ -47,10 +51,10 @@ class HeightMap:
         old = self.window(low, cells.max(axis=0) + 1)
         new = np.full_like(old, np.nan)
         np.fmax.at(new, tuple((cells - low).T), points[:, 2].astype(np.float32))
-        # The floor under a table is no news about its top, unless that should have shown too.
-        lower = np.argwhere(new < old)
-        tops = np.column_stack([(lower + low + 0.5) * CELL, old[tuple(lower.T)]])
-        hidden = lower[~(np.abs(seen.optics.project(from_parent(seen.camera_pose, tops)) - 0.5) < 0.45).all(axis=1)]
+        # The floor under a table is no news about its top, unless the camera has seen through where that was.
+        lower = np.argwhere(new < old - CONFIG.noise)
+        tops = from_parent(seen.camera_pose, np.column_stack([(lower + low + 0.5) * CELL, old[tuple(lower.T)] - CONFIG.skin]))
+        hidden = lower[~(readings_at(seen.depth, seen.optics.project(tops)) > tops[:, 2] + CELL)]
         new[tuple(hidden.T)] = np.nan
         for key, in_tile, in_window in _overlaps(low, low + new.shape):
             if np.isfinite(new[in_window]).any():

@@ -14,7 +14,7 @@ from novelty_perception.results import Box, Detection, Mask
 from novelty_perception.space.depth import Depth, own_points
 from novelty_perception.space.optics import Optics, Places, Points
 from novelty_perception.space.poses import Pose, to_parent
-from novelty_perception.space.shapes import Shape, fit_shape
+from novelty_perception.space.shapes import STRAY, Shape, fit_shape
 
 Vector = NDArray[np.float64]  # (3,)
 
@@ -89,7 +89,7 @@ class Observation:
         points = self._points(box, self._places(found.mask) if found.mask else None)
         if points is None or self.camera_position is None:
             return None
-        lowest = float(np.quantile(points[1][:, 2], 0.01))
+        lowest = float(np.quantile(points[1][:, 2], STRAY))
         return fit_shape(points[0], lowest, self.camera_position, is_cut=self.is_cut(box))
 
     def is_cut(self, box: Boxes) -> bool:

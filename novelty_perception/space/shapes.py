@@ -10,8 +10,8 @@ from novelty_perception.space.optics import Points
 from novelty_perception.space.poses import Pose
 
 _YAWS = np.radians(np.arange(-45, 45, 2.0))  # a box repeats itself every quarter turn
-_MOST_POINTS = 1500  # that the box is fitted to
-_STRAY = 0.01  # share of the points that may lie beyond each side
+_MOST_POINTS = 3000  # that the box is fitted to
+STRAY = 0.002  # share of the points that may lie beyond each side
 _POINTING = 0.004  # radians by which an outline may be off, about two pixels
 
 
@@ -32,15 +32,15 @@ def fit_shape(points: Points, lowest: float, camera: NDArray[np.float64], *, is_
     some = points[::1 + len(points) // _MOST_POINTS]
     turns = np.array([[np.cos(_YAWS), np.sin(_YAWS)], [-np.sin(_YAWS), np.cos(_YAWS)]]).transpose(2, 0, 1)
     turned = turns @ some[:, :2].T  # (yaws, 2, points)
-    ordered, stray = np.sort(turned, axis=2), int(_STRAY * len(some))
+    ordered, stray = np.sort(turned, axis=2), int(STRAY * len(some))
     low, high = ordered[..., stray], ordered[..., -1 - stray]
     # The smallest rectangle would lie along the diagonal of two faces. Points crowd at the edges of the right one.
     slack = np.minimum(np.abs(turned - low[..., None]), np.abs(high[..., None] - turned)).min(axis=1).mean(axis=1)
     best = int(slack.argmin())
-    yaw, sides = _YAWS[best], high[best] - low[best]
+    yaw, sides = _YAWS[best], high[best] - low[best] + _POINTING * np.linalg.norm(some[0] - camera)  # with the outline
     if sides[1] > sides[0]:
         yaw, sides = yaw - np.copysign(np.pi / 2, yaw), sides[::-1]
-    top = float(np.quantile(some[:, 2], 1 - _STRAY))
+    top = float(np.quantile(some[:, 2], 1 - STRAY))
     pose, size = np.eye(4), np.r_[sides, max(0, top - lowest)]
     pose[:2, :2] = [[np.cos(yaw), -np.sin(yaw)], [np.sin(yaw), np.cos(yaw)]]
     pose[:3, 3] = *(turns[best].T @ (low[best] + high[best]) / 2), (top + lowest) / 2

@@ -9,11 +9,12 @@ from support.ros_harness import known_names
 from support.search_server import SearchServer
 
 from examples.find_with_nav2 import find, map_pose
+from novelty_perception.ros.memory_messages import xyz
 from sim.gazebo import INSTALLATION
 from sim.layouts import PHOTOS, scan
 from sim.simulation import simulation
 from sim.top_view import save_top_view
-from sim.world import Placed
+from sim.world import MODELS, Placed
 
 MOVED = (3.0, 0.2, 0.72)
 
@@ -32,6 +33,7 @@ def point_of(found):
 def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
     mug, drill, apple = objects = [Placed(name, scan(data, name), position, yaw) for name, position, yaw in (
         ('mug', (-0.3, -0.1, 0.42), 0.3), ('drill', (0.25, 0, 0.42), 0.5), ('apple', (1.7, -2.4, 0.45), 0))]
+    objects = [*objects, carton := Placed('carton', MODELS / 'novelty_carton', (2.7, 1.7, 0), 0.6)]
     with SearchServer(data / 'web') as web, \
             simulation(tmp_path, objects, {'store': str(tmp_path / 'store')} | web.settings) as sim:
         robot, novelty = sim.robot, sim.novelty
@@ -84,3 +86,14 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
         found = find('drill', novelty, drive_to, [map_pose(0.3, 1.2, -math.pi / 2)])
         assert found and drill.gap_to(point_of(found)) < 0.1
         save_top_view(tmp_path / 'map.png', objects, [found], robot.path)
+
+        drive_to(novelty.where_is('drill', 0, distance=1.2).instances[0].approach)
+        assert drill.gap_to((robot.x, robot.y, 0.45)) == pytest.approx(1.2, abs=0.2)
+
+        sim.gazebo.move('robot', (0.9, 1.6, 0), 0)
+        robot.wait(2)
+        box = min((one for one in novelty.segment() if one.has_shape),
+                  key=lambda one: math.dist(xyz(one.pose.pose.position), carton.bounds().mean(axis=0)))
+        turn = box.pose.pose.orientation
+        assert xyz(box.size) == pytest.approx((0.4, 0.3, 0.28), abs=0.02)
+        assert abs(math.remainder(2 * math.atan2(turn.z, turn.w) - carton.yaw, math.pi)) < math.radians(10)

@@ -56,7 +56,8 @@ class ScriptedPerception(Perception):
         self.world, self.crops_read, self._props = World(), 0, []
         background = Background(self.world.background.embeddings, np.zeros((1, 1, 4), np.float32))
         super().__init__(Settings(store=str(folder)).updated(settings), decision=DECISION,
-                         backend=SimpleNamespace(model_id='scripted-1', background=background, kinship=0.5))
+                         backend=SimpleNamespace(model_id='scripted-1', background=background, kinship=0.5,
+                                                 descriptors_per_view=4))
         self._wall = self.world.clutter(1)[0]
         for name, parent in PARENTS.items():
             if not self.store.find(name):
