@@ -42,7 +42,8 @@ def _messages(seen: Observation, stamp: int, world: str, *, is_first: bool) -> d
                         np.frombuffer(pixels.tobytes(), np.uint8))
 
     def link(parent: str, child: str, pose: Pose) -> object:
-        return _message('tf2_msgs/TFMessage', [_message('geometry_msgs/TransformStamped', header(parent), child, _message(
+        return _message('tf2_msgs/TFMessage',
+                        [_message('geometry_msgs/TransformStamped', header(parent), child, _message(
             'geometry_msgs/Transform', _message('geometry_msgs/Vector3', *pose[:3, 3]),
             _message('geometry_msgs/Quaternion', *quaternion_of(pose))))])
 
@@ -52,7 +53,8 @@ def _messages(seen: Observation, stamp: int, world: str, *, is_first: bool) -> d
         '/camera/color/image_raw': image(seen.image, 'bgr8'),
         '/camera/aligned_depth/image_raw': image((np.nan_to_num(seen.depth) * 1000).round().astype('<u2'), '16UC1'),
         '/camera/color/camera_info': _message(
-            'sensor_msgs/CameraInfo', header('camera_optical'), optics.height, optics.width, 'plumb_bob', np.zeros(5), k,
+            'sensor_msgs/CameraInfo', header('camera_optical'), optics.height, optics.width, 'plumb_bob', np.zeros(5),
+            k,
             np.eye(3).ravel(), np.zeros(12), 0, 0, _message('sensor_msgs/RegionOfInterest', 0, 0, 0, 0, False)),
         '/tf': link(world, 'camera_optical', seen.camera_pose) if base is None else link(world, 'base_link', base)}
     if base is not None and is_first:

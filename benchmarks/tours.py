@@ -52,7 +52,8 @@ def _ask(sim: Simulation, name: str, truth: Placed | None) -> tuple[list, tuple]
     result = sim.novelty.where_is(name, 0, no_learn=True)
     look = next((one.approach.pose for one in result.near_misses if one.has_approach), None)
     if look:
-        sim.gazebo.move('robot', (look.position.x, look.position.y, 0), 2 * math.atan2(look.orientation.z, look.orientation.w))
+        sim.gazebo.move('robot', (look.position.x, look.position.y, 0),
+                        2 * math.atan2(look.orientation.z, look.orientation.w))
         result = sim.novelty.where_is(name, _LOOK_SECONDS, no_learn=True)
     found, errors = [one for one in result.instances if one.has_position], ()
     if found and truth:
@@ -66,7 +67,8 @@ def _tour(seed: int, taught: str) -> list[Answer]:
     objects, folder, answers = {one.name: one for one in layout(DATA, seed)}, CACHE / 'tours' / str(seed), []
     shutil.rmtree(folder, ignore_errors=True)
     store = Path(shutil.copytree(taught, folder / 'store'))
-    with simulation(folder, list(objects.values()), {'store': str(store), 'web.enabled': False, 'map_id': 'tour'}, seed) as sim:
+    with simulation(folder, list(objects.values()), {'store': str(store), 'web.enabled': False, 'map_id': 'tour'},
+                    seed) as sim:
         sim.robot.tour()
         route, end = list(sim.robot.path), (sim.robot.x, sim.robot.y, 0)
         with closing(sqlite3.connect(store / FILE_NAME)) as live, closing(sqlite3.connect(folder / 'toured')) as toured:
@@ -87,7 +89,8 @@ def _tour(seed: int, taught: str) -> list[Answer]:
 
 
 def _cell(answer: Answer) -> str:
-    text = (f'{answer.off_centre:.2f}' if answer.present else 'FALSE') if answer.instances else 'MISSED' * answer.present
+    text = (f'{answer.off_centre:.2f}' if answer.present
+            else 'FALSE') if answer.instances else 'MISSED' * answer.present
     return f'{answer.name} {text or "-"}' + f' x{answer.instances}' * (answer.instances > 1) + '*' * answer.looked
 
 
@@ -121,7 +124,8 @@ def main() -> None:
          'The same with no closer look', 'Absent, but answered with a place', 'Instances for each answered object'),
         *columns, strict=True))
     print_table(f'Tours in which each was answered within {NEAR} m', ('', *SCANS), [
-        (by, *(sum(one.gap <= NEAR for one in own) if (own := [one for one in answers if (one.by, one.name) == (by, name)])
+        (by, *(sum(one.gap <= NEAR for one in own)
+               if (own := [one for one in answers if (one.by, one.name) == (by, name)])
                else '-' for name in SCANS)) for by in ('photos', 'name')])
 
 

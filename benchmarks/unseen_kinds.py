@@ -74,7 +74,8 @@ def pantry() -> None:
                 rows[count, title].append([*_row(hits, test, names), scored(hits, test, names).found_at(0.01)])
             if count > 1 and not repeat:
                 _print_errors('pantry', perception, test, names, results['together'])
-    print_table(f'Pantry, over {split["repeats"]} choices of boxes', ['Boxes', 'In the store', *_COLUMNS, 'Found at 0.01'],
+    print_table(f'Pantry, over {split["repeats"]} choices of boxes',
+                ['Boxes', 'In the store', *_COLUMNS, 'Found at 0.01'],
                 [(*key, *np.mean(own, axis=0).tolist()) for key, own in rows.items()])
 
 
@@ -96,7 +97,8 @@ def masks() -> None:
             found = perception.detect(frame, masks=True)
             seconds, counts = [*seconds, time.perf_counter() - start], [*counts, len(found)]
             ours = [one.mask.in_frame(frame.shape) for one in found]
-            overlaps += [max((((truth == label) & mask).sum() / ((truth == label) | mask).sum() for mask in ours), default=0)
+            overlaps += [max((((truth == label) & mask).sum() / ((truth == label) | mask).sum() for mask in ours),
+                             default=0)
                          for label in np.unique(truth[truth > 1])]
     met = np.array(overlaps) >= 0.5
     print_table('Masks', ['Objects', 'Met at IoU 0.5', 'Their mean IoU', 'Reported in a frame', 'Seconds a frame'], [

@@ -101,7 +101,8 @@ class Perception:
         thread, and frames use one thread fewer.
         """
         aliases = [aliases] if isinstance(aliases, str) else aliases
-        job = LearnJob(Request(name, _several(images), parent, aliases, query, mode, meaning, one_thing, force, instance,
+        job = LearnJob(Request(name, _several(images), parent, aliases, query, mode, meaning, one_thing, force,
+                               instance,
                                boxes, _several(counter_examples)), self.store, self.settings, progress or Progress())
         with self._budget.borrowed() if share_threads else nullcontext():
             threads = 1 if share_threads else self._threads()
@@ -321,7 +322,8 @@ class Perception:
 
     def _interpreter(self) -> Interpreter:
         language = self._parts()[1].language
-        return Interpreter(lambda name: [category.name for category in self._under(name)], self.knows, lambda: dict.fromkeys(
+        return Interpreter(lambda name: [category.name for category in self._under(name)], self.knows,
+                           lambda: dict.fromkeys(
             name for one in self.categories() for name in (one.name, *one.aliases, one.parent) if name),
             language.vocabulary if language else None, self._towers)
 

@@ -155,7 +155,8 @@ class Catalog:
             return skipped_sentence(category, error)
         unlike = sum(example.dropped == DropReason.OUTLIER for example in category.examples)
         child = Child('', model.embeddings, unlike / (unlike + len(model.embeddings)))
-        return self._with_meaning(category, Member(category.name, category.parent or category.name, model.codebook, child,
+        return self._with_meaning(category, Member(category.name, category.parent or category.name, model.codebook,
+                                                   child,
                                                    None, model.views, model.counters, category.threshold))
 
     def _with_meaning(self, category: Category, member: Member) -> Member:

@@ -99,7 +99,8 @@ class Settings:
     map_frame: str = _setting('map', 'The fixed frame of all positions. For a camera that never moves, give its own.')
     base_frame: str = _setting('base_link', "The robot's frame, in whose poses navigation goals are given.")
     approach_distance: float = _setting(0.7, 'Metres between an approach pose and its object.', bounds=(0.1, 10.0))
-    robot_radius: float = _setting(0.3, 'Metres of free floor that an approach pose needs around it.', bounds=(0.05, 3.0))
+    robot_radius: float = _setting(0.3, 'Metres of free floor that an approach pose needs around it.',
+                                   bounds=(0.05, 3.0))
     camera_axes: str = _setting(
         'auto', "Whether the image's frame_id is an optical frame (z forward) or a body frame (x forward).",
         choices=('auto', 'optical', 'body'))
@@ -113,7 +114,8 @@ class Settings:
     def __post_init__(self) -> None:
         for spec in SPECS.values():
             spec.check(self.get(spec.key))
-        object.__setattr__(self, 'names', tuple(map(clean_name, SPECS['names'].check(self.names))))  # type: ignore[arg-type]
+        object.__setattr__(self, 'names',
+                           tuple(map(clean_name, SPECS['names'].check(self.names))))  # type: ignore[arg-type]
 
     def get(self, key: str) -> Value:
         """The value of a dotted key such as `web.enabled`."""

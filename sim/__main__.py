@@ -39,7 +39,8 @@ def main() -> None:
                 print(f'Where is the {name}? {result.message} {check}', flush=True)
                 for one in placed[:1]:
                     pose = one.approach.pose.position
-                    print(f'  Approach it at ({pose.x:.2f}, {pose.y:.2f}).' if one.has_approach else '  No floor near it is free.')
+                    print(f'  Approach it at ({pose.x:.2f}, {pose.y:.2f}).' if one.has_approach
+                          else '  No floor near it is free.')
 
             print('The robot tours the room, knowing the starter set. That takes about two minutes.', flush=True)
             sim.robot.tour()

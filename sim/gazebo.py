@@ -33,7 +33,8 @@ class Gazebo:
 
     def __enter__(self) -> 'Gazebo':
         self._start('gazebo', 'gz', 'sim', '-s', '-r', '--headless-rendering', str(self._folder / 'world.sdf'))
-        self._start('relay', 'python', '-P', str(SIM / 'relay.py'), self._faults, *filter(None, sys.path), str(SIM.parent))
+        self._start('relay', 'python', '-P', str(SIM / 'relay.py'), self._faults, *filter(None, sys.path),
+                    str(SIM.parent))
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -9,8 +9,10 @@ from sim.world import MODELS, Placed
 
 # The scans that have real photos, and the folder of the data that holds those.
 PHOTOS = {'adjustable spanner': 'tools/examples/adjustable_spanner', 'apple': 'web/apple', 'bottle': 'web/bottle',
-          'chair': 'photos/chair', 'hammer': 'tools/examples/hammer', 'mug': 'photos/mug', 'scissors': 'photos/scissors',
-          'screwdriver': 'tools/examples/screwdriver', 'soccer ball': 'photos/soccer_ball', 'stop sign': 'photos/stop_sign'}
+          'chair': 'photos/chair', 'hammer': 'tools/examples/hammer', 'mug': 'photos/mug',
+          'scissors': 'photos/scissors',
+          'screwdriver': 'tools/examples/screwdriver', 'soccer ball': 'photos/soccer_ball',
+          'stop sign': 'photos/stop_sign'}
 SCANS = (*PHOTOS, 'banana', 'bowl', 'cracker box', 'drill')
 _TOPS = [(-1.7, 2.2, 0.74), (-0.9, 2.2, 0.74), (1.2, 2.68, 0.7), (2.0, 2.68, 0.7), (3.0, 0.35, 0.72),
          (3.0, -0.35, 0.72), (-0.27, 0, 0.42), (0.27, 0, 0.42), (1.62, -2.48, 0.45), (2.18, -2.48, 0.45)]

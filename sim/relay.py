@@ -132,7 +132,8 @@ def main() -> None:
     static = node.create_publisher(
         TFMessage, '/tf_static', QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL))
     frames = yaml.safe_load((CONFIG / 'frames.yaml').read_text())
-    static.publish(TFMessage(transforms=[_transform(one) for one in frames if not (FAULTS and one['frame-id'] == 'map')]))
+    static.publish(TFMessage(transforms=[_transform(one)
+                                         for one in frames if not (FAULTS and one['frame-id'] == 'map')]))
     for entry in yaml.safe_load((CONFIG / 'bridge.yaml').read_text()):
         _bridge(entry, node, gazebo)
     with suppress(KeyboardInterrupt, ExternalShutdownException):

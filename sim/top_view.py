@@ -49,7 +49,8 @@ def save_top_view(path: Path, objects: Sequence[Placed], answers: Sequence[Objec
         for side in (-6, 6):
             draw.line([x - 6, y - side, x + 6, y + side], _ANSWERED, 2)
         write((x, y + 12), f'{answer.category} {answer.score:.2f}', _ANSWERED, 'mt')
-    for x, text, colour in ((_BORDER, 'box: true place', _TRUE), (190, 'cross: answer    circle: its approach', _ANSWERED),
+    for x, text, colour in ((_BORDER, 'box: true place', _TRUE),
+                            (190, 'cross: answer    circle: its approach', _ANSWERED),
                             (470, 'route', _ROUTE), (560, f'room: {_ROOM[0]} x {_ROOM[1]} m', _GREY)):
         write((x, height), text, colour, 'lt')
     path.parent.mkdir(parents=True, exist_ok=True)

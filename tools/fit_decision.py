@@ -222,7 +222,8 @@ def main() -> None:
         samples = in_frames(perception) if features == 'dinov2' else [collect(perception, 'glance', close_ups())]
         model_id = perception.backend().model_id
         model = replace(fit(perception.recognizer(), *samples), fitted_for=fingerprint(model_id))
-        of_instances = fit_instances(perception, TowersMemo(), model.weights['photos'].get('objectness', 0), _regression)
+        of_instances = fit_instances(perception, TowersMemo(), model.weights['photos'].get('objectness', 0),
+                                     _regression)
         model = replace(model, weights={**model.weights, **of_instances})
     model.save(DecisionModel.path(model_id))
     print(model)

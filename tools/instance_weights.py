@@ -101,6 +101,7 @@ def fit_instances(perception: Perception, towers: Towers, objectness: float,
             wrong += best[np.isfinite(best)].tolist()
         bias = round(fitted['bias'] - float(np.quantile(wrong, 1 - FALSE_SHARE)), 4)
         weights[instance_key(colour=colour, second_look=second_look)] = {**fitted, 'bias': bias}
-    own = np.concatenate([one.instances.colour[same & fresh & is_real & np.array(fits)[:, None]] for one, same, fresh in rounds])
+    own = np.concatenate([one.instances.colour[same & fresh & is_real & np.array(fits)[:, None]]
+                          for one, same, fresh in rounds])
     return weights | {COLOUR_LIMIT: {'colour': CONFIG.margin_gain,
                                      'bias': round(-CONFIG.margin_gain * float(np.quantile(own, OTHER_COLOUR)), 4)}}

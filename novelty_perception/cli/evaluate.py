@@ -43,7 +43,8 @@ def _evaluate(call: Invocation) -> int:
     stages = Counter(one.stage for one in result.misses)
     console.result(
         {'images': result.images, 'categories': {name: asdict(one) for name, one in result.categories.items()},
-         'confusion': [{'true': true, 'called': called, 'count': count} for (true, called), count in result.confusion.items()],
+         'confusion': [{'true': true, 'called': called, 'count': count}
+                       for (true, called), count in result.confusion.items()],
          **{key: [asdict(one) | {'image': str(one.image)} for one in getattr(result, key)]
             for key in ('misses', 'false_alarms')}, 'pictures': pictures, 'saved_thresholds': saved},
         *_figures(result), '', *_confusion(result), '',
@@ -69,7 +70,8 @@ def _confusion(result: Evaluation) -> list[str]:
     """A row for each true class, and a numbered column for what it was called. A wide one is listed as pairs."""
     names = sorted({name for pair in result.confusion for name in pair}, key=lambda name: (name.startswith('('), name))
     if len(names) > _WIDEST_MATRIX:
-        return table([('TRUE', 'CALLED', 'COUNT'), *((*pair, str(count)) for pair, count in result.confusion.most_common()
+        return table([('TRUE', 'CALLED', 'COUNT'), *((*pair, str(count))
+                                                     for pair, count in result.confusion.most_common()
                                                      if pair[0] != pair[1])])
     return table([('TRUE \\ CALLED', *map(str, range(1, len(names) + 1))), *(
         (f'{number} {true}', *(str(result.confusion[true, called] or '.') for called in names))
@@ -87,9 +89,11 @@ def _save_pictures(result: Evaluation, folder: Path) -> list[str]:
         tiles = [Tile.around(read_image(one.image), one.box, f'{one.name}  {one.score:.2f}', one.image.name, one.stage)
                  for one in mistakes[:_MOST_PICTURED]]
         if tiles or path.exists():  # an earlier run's picture must not pass for this one's
-            save_picture(path, sheet(title, [Section(f'The worst {len(tiles)} of {len(mistakes)}', Verdict.UNKNOWN, tiles)]))
+            save_picture(path,
+                         sheet(title, [Section(f'The worst {len(tiles)} of {len(mistakes)}', Verdict.UNKNOWN, tiles)]))
             saved += [str(path)] * bool(tiles)
     return saved
 
 
-COMMANDS = (Command('evaluate', 'Score the store on labelled images, and show its worst mistakes.', _evaluate, _arguments),)
+COMMANDS = (Command('evaluate', 'Score the store on labelled images, and show its worst mistakes.', _evaluate,
+                    _arguments),)

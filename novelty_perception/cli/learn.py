@@ -32,7 +32,8 @@ def _arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--query', metavar='TEXT', help='what to search the web for, in place of NAME')
     parser.add_argument('--meaning', metavar='N', type=int,
                         help='which kind of thing to keep, from 1, where the images show several')
-    parser.add_argument('--force', action='store_true', help='learn from the whole images, even if they would be refused')
+    parser.add_argument('--force', action='store_true',
+                        help='learn from the whole images, even if they would be refused')
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument('--replace', dest='mode', action='store_const', const='replace', default='new',
                        help='start the category afresh')
@@ -69,7 +70,8 @@ def _learn_dataset(call: Invocation) -> int:
 
     arguments, exit_code = call.arguments, SUCCESS
     if arguments.boxes or arguments.aliases or arguments.query or arguments.meaning:
-        raise NoveltyError(ErrorCode.INVALID_ARGUMENT, '--box, --alias, --query and --meaning do not go with --dataset.')
+        raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                           '--box, --alias, --query and --meaning do not go with --dataset.')
     dataset = read_dataset(arguments.dataset).part('train')
     asked = {name: class_named(dataset, [name]) for name in filter(None, (arguments.name, *arguments.paths))}
     if not dataset.names or None in asked.values():
@@ -85,7 +87,8 @@ def _learn_dataset(call: Invocation) -> int:
                 raise NoveltyError(ErrorCode.TOO_FEW_IMAGES, 'Its boxes are all too small, or crowds.')
             _report(call, call.perception.learn(
                 label, images, boxes=boxes, parent=arguments.parent, mode=arguments.mode, force=arguments.force,
-                instance=arguments.instance, counter_examples=arguments.counter_examples, progress=call.console.progress))
+                instance=arguments.instance, counter_examples=arguments.counter_examples,
+                progress=call.console.progress))
         except NoveltyError as error:
             if error.code in (ErrorCode.MODEL_UNAVAILABLE, ErrorCode.STORE_FAILED):
                 raise

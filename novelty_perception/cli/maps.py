@@ -24,7 +24,8 @@ def map_argument(parser: ArgumentParser) -> None:
 
 def _map_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('bag', metavar='BAG', type=Path, help='with colour, depth, camera_info and TF')
-    parser.add_argument('--map', metavar='ID', dest='map_id', help="the map_id to keep it under; by default the bag's name")
+    parser.add_argument('--map', metavar='ID', dest='map_id',
+                        help="the map_id to keep it under; by default the bag's name")
     parser.add_argument('--topic', help='the colour topic of a bag that has several')
     parser.add_argument('--depth-topic', help='the depth topic of a bag that has several')
 
@@ -32,7 +33,8 @@ def _map_arguments(parser: ArgumentParser) -> None:
 def _inventory_arguments(parser: ArgumentParser) -> None:
     map_argument(parser)
     parser.add_argument('--node', help='ask this running node, such as /novelty, and not a stored map')
-    parser.add_argument('--near', metavar='X,Y', type=_point, help='only what lies near this point; --near=-1,2 for a minus')
+    parser.add_argument('--near', metavar='X,Y', type=_point,
+                        help='only what lies near this point; --near=-1,2 for a minus')
     parser.add_argument('--radius', metavar='METRES', type=float, default=1.5, help='how near; by default 1.5')
     parser.add_argument('--out', metavar='DIR', type=Path, help='write index.html and inventory.csv there')
 
@@ -79,11 +81,13 @@ def stored_memory(call: Invocation) -> Memory:
     perception, settings = call.perception, call.settings
     maps = stored_maps(perception.store.folder)
     choices = [one for one in maps if settings.map_id in ('', one[0])]
-    choices = [one for one in choices if one[1] == settings.map_frame] if len({one[0] for one in choices}) < len(choices) else choices
+    choices = [one for one in choices
+               if one[1] == settings.map_frame] if len({one[0] for one in choices}) < len(choices) else choices
     if len(choices) != 1:
         listed = ', '.join(f'{id} (in {frame})' for id, frame in maps)
         raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Give --map one of {listed}.' if maps else
-                           f'The store {perception.store.folder} holds no map; make one with `novelty map BAG`, or run the '
+                           f'The store {perception.store.folder} holds no map; make one with `novelty map BAG`, or run '
+                           'the '
                            'node with a map_id.')
     perception.configure(settings.updated(dict(zip(('map_id', 'map_frame'), choices[0], strict=True))))
     memory = Memory(perception)
@@ -103,7 +107,8 @@ def ask_stored_map(call: Invocation, *, max_age: float | None = None, distance: 
         misses = [] if found else memory.near_misses(phrase, max_age=max_age, distance=distance)
     message = ' '.join(filter(None, (describe(found, frame) if found else f'Nothing in the memory answers {phrase!r}.',
                                      question.note, question.doubt(len(found)))))
-    answers.report(call, {'name': phrase, 'error_code': ErrorCode.NONE if found else ErrorCode.NOT_FOUND, 'message': message,
+    answers.report(call, {'name': phrase, 'error_code': ErrorCode.NONE if found else ErrorCode.NOT_FOUND,
+                          'message': message,
                           'frames_examined': 0, 'learned_from_web': False}, found, misses, frame, out)
     return SUCCESS if found else NOT_FOUND
 

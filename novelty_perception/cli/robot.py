@@ -28,7 +28,8 @@ def _ask_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--live', action='store_true', help='only what the camera shows now is an answer')
     parser.add_argument('--max-age', metavar='SECONDS', type=float, default=0.0, help='only what was seen this lately')
     parser.add_argument('--all', action='store_true', help='search for the whole timeout, and list all that were found')
-    parser.add_argument('--distance', metavar='METRES', type=float, default=0.0, help='of the approach pose from the object')
+    parser.add_argument('--distance', metavar='METRES', type=float, default=0.0,
+                        help='of the approach pose from the object')
     maps.map_argument(parser)
     _node_arguments(parser)
 
@@ -51,7 +52,8 @@ def _ask(call: Invocation) -> int:
         client = None
     if client is None:
         if arguments.live:
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'A stored map has no camera, so --live does not go with --map.')
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                               'A stored map has no camera, so --live does not go with --map.')
         return maps.ask_stored_map(call, max_age=arguments.max_age, distance=arguments.distance, out=arguments.out)
     from novelty_perception.ros.memory_messages import answer_of
 
@@ -73,7 +75,8 @@ def _unfamiliar(call: Invocation) -> int:
         return _name(call, *call.arguments.name)
     objects = connect(call).unfamiliar()
     lines = table([('ID', 'LIKELY PARENT', 'GUESS', 'SIGHTINGS', 'X Y Z'),
-                   *((str(one.id), one.parent or '-', one.guess or '-', str(one.sightings), answers.spaced(_position(one)))
+                   *((str(one.id), one.parent or '-', one.guess or '-', str(one.sightings),
+                      answers.spaced(_position(one)))
                      for one in objects)])
     call.console.say(lines[0] if objects else 'The node has seen nothing unfamiliar.')
     for one, line in zip(objects, lines[1:], strict=True):

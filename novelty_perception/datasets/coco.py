@@ -41,7 +41,8 @@ def read_coco(files: Sequence[Path], root: Path) -> Dataset:
                                   f'({error!r}).') from error
     if not images:
         raise invalid_dataset(f'None of the images that {files[0]} lists is under {root}.')
-    return Dataset(images, True, [f'{len(missing)} listed images cannot be read, such as {missing[0]}.'] if missing else [])
+    return Dataset(images, True,
+                   [f'{len(missing)} listed images cannot be read, such as {missing[0]}.'] if missing else [])
 
 
 def _images(file: Path, root: Path, by_name: dict[str, list[Path]]) -> list[tuple[str, LabelledImage | None]]:
@@ -65,10 +66,12 @@ def _path(listed: str, file: Path, by_name: dict[str, list[Path]]) -> Path | Non
     choices = by_name.get(parts[-1]) or by_name.get(unquote(parts[-1])) or []
     hints = {*file.parent.parts, *file.stem.split('_')}
     return max(choices, default=None, key=lambda path: (
-        sum(own == other for own, other in zip(path.parts[::-1], parts[::-1], strict=False)), len(hints & {*path.parts})))
+        sum(own == other for own, other in zip(path.parts[::-1], parts[::-1], strict=False)),
+        len(hints & {*path.parts})))
 
 
-def _labelled(path: Path, image: dict[str, Any], objects: list[Any], names: dict[str, str], split: str) -> LabelledImage:
+def _labelled(path: Path, image: dict[str, Any], objects: list[Any], names: dict[str, str],
+              split: str) -> LabelledImage:
     boxes = np.array([entry['bbox'] for entry in objects], np.float32).reshape(len(objects), 4)
     boxes[:, 2:] += boxes[:, :2]
     scale = np.ones(2)
@@ -78,7 +81,8 @@ def _labelled(path: Path, image: dict[str, Any], objects: list[Any], names: dict
         if abs(np.log(scale[0] / scale[1])) > 0.05:
             raise ValueError(f'it gives {path.name} as {listed[0]:g} x {listed[1]:g}, but upright that is '
                              f'{size[0]} x {size[1]}')
-    labelled = LabelledImage.of(path, boxes * np.tile(scale, 2), [names[str(one['category_id'])] for one in objects], split)
+    labelled = LabelledImage.of(path, boxes * np.tile(scale, 2), [names[str(one['category_id'])] for one in objects],
+                                split)
     given = np.array([entry.get('area') or 0 for entry in objects], np.float32) * np.float32(scale.prod())
     return replace(labelled, areas=np.where(given > 0, given, labelled.areas),
                    crowd=np.array([int(entry.get('iscrowd') or 0) for entry in objects], bool))

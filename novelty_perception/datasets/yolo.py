@@ -1,4 +1,4 @@
-"""YOLO labels, as Ultralytics, Roboflow, CVAT, Label Studio and labelImg write them: boxes, polygons or turned boxes."""
+"""YOLO labels, as Ultralytics, Roboflow, CVAT, Label Studio and labelImg write them: boxes or polygons."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -68,7 +68,8 @@ class _Heap:
         for group in list(self._kept):  # what is left of a mask without the things within it
             members = [one for one in self._kept if (one & group).sum() > CONFIG.same * one.sum()
                        and one.sum() < CONFIG.within * group.sum()]
-            rest = cv2.morphologyEx((group & ~np.any(members, axis=0)).astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))
+            rest = cv2.morphologyEx((group & ~np.any(members, axis=0)).astype(np.uint8), cv2.MORPH_OPEN,
+                                    np.ones((3, 3)))
             if members and rest.sum() > CONFIG.detail * group.sum():
                 yield from self._tried(_bounds(rest > 0))
         if self._kept:

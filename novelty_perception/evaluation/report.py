@@ -54,7 +54,8 @@ def evaluate(perception: Perception, dataset: Dataset | Path | str, *, effort: E
                for one in snapshot.categories}
     names = sorted({name for own in classes.values() for name in own})
     if not names:
-        raise NoveltyError(ErrorCode.UNKNOWN_CATEGORY, f'None of the classes ({", ".join(dataset.names[:8])}) is in the '
+        raise NoveltyError(ErrorCode.UNKNOWN_CATEGORY,
+                           f'None of the classes ({", ".join(dataset.names[:8])}) is in the '
                            'store; learn them with `novelty learn --dataset`.')
     if unlearned := sorted({*dataset.names} - {*names}):
         notes.append(f'Not in the store, and so not scored: {", ".join(unlearned)}.')

@@ -96,8 +96,10 @@ class Instances:
         names = instance.given_name, instance.given_with, instance.known_as, *instance.denied_names
         return bool(
             extent and _fits([extent.centre, extent.size], (2, 3), _FARTHEST) and (extent.size >= 0).all()
-            and all(type(count) is int and 0 <= count < 2**31 * limit for count, limit in zip(counts, (1, 1, 1, 10**9), strict=True))
-            and _fits([instance.certainty, instance.first_time, instance.last_time], (3,), 1e11) and instance.certainty >= 0
+            and all(type(count) is int and 0 <= count < 2**31 * limit
+                    for count, limit in zip(counts, (1, 1, 1, 10**9), strict=True))
+            and _fits([instance.certainty, instance.first_time, instance.last_time], (3,), 1e11)
+            and instance.certainty >= 0
             and type(instance.denied_names) is list and all(type(name) is str and len(name) < 256 for name in names)
             and all(_fits(one.view.embedding, background.embeddings.shape[1:], 1.01)
                     and one.view.descriptors.shape[1:] == background.descriptors.shape[2:]
@@ -122,6 +124,7 @@ def _find(instance_map: InstanceMap, uid: str) -> Instance | None:
 def _digest(instance: Instance) -> str:
     assert instance.extent
     return digest_of(repr((
-        [round(value / _PLACE) for value in instance.extent.centre.tolist()], instance.last_time // _TIME, instance.is_faded,
+        [round(value / _PLACE) for value in instance.extent.centre.tolist()], instance.last_time // _TIME,
+        instance.is_faded,
         instance.given_name, instance.denied_names, instance.steady_view is None,
         sorted((round(one.view.pixels), one.view.second_look is None) for one in instance.views.each))).encode())

@@ -49,7 +49,8 @@ class Replica:
                 for key, (version, held) in json.loads(self._path.read_bytes()).items():
                     self._versions[key], self._held[key] = Version(**version), held
             except (ValueError, TypeError, AttributeError) as error:
-                raise NoveltyError(ErrorCode.STORE_FAILED, f'{self._path} is damaged; delete it to join afresh.') from error
+                raise NoveltyError(ErrorCode.STORE_FAILED,
+                                   f'{self._path} is damaged; delete it to join afresh.') from error
         self._saved = dict(self._versions), dict(self._held)
 
     def versions(self) -> dict[str, Version]:
@@ -120,7 +121,8 @@ class Replica:
     def _save(self) -> None:
         if self._saved == (self._versions, self._held):
             return
-        for key in [key for key, one in self._versions.items() if one.forgotten][:max(0, len(self._versions) - MAX_ITEMS)]:
+        for key in [key
+                    for key, one in self._versions.items() if one.forgotten][:max(0, len(self._versions) - MAX_ITEMS)]:
             del self._versions[key], self._held[key]
         with disk.explained(f'The file {self._path}'):
             self._path.parent.mkdir(parents=True, exist_ok=True)

@@ -32,7 +32,8 @@ class Categories:
         on_disk = [path.name.removesuffix(SUFFIX) for path in category_paths(self._store.folder)]
         snapshot = self._store.snapshot()
         in_use = {path.stem for path in snapshot.paths.values()}
-        return dict.fromkeys({*on_disk} - in_use) | {name_key(one.name): self._digest(one) for one in snapshot.categories}
+        return dict.fromkeys({*on_disk} - in_use) | {name_key(one.name): self._digest(one)
+                                                     for one in snapshot.categories}
 
     def read(self, key: str) -> bytes:
         return self._store.shareable(self._held(key).name, camera_pictures=self._pictures)
@@ -49,7 +50,8 @@ class Categories:
                 self._keep_beside(old, own)
             # Its camera pictures stayed here when it was shared, and a peer may since have added to it.
             if category.examples[:len(old.examples)] == old.examples and not keep_own:
-                pictures = (*(theirs or ours for theirs, ours in zip(pictures, own, strict=False)), *pictures[len(own):])
+                pictures = (*(theirs or ours for theirs, ours in zip(pictures, own, strict=False)),
+                            *pictures[len(own):])
         self._store.write(category, pictures, replacing=old)
 
     def delete(self, key: str) -> None:
@@ -60,7 +62,8 @@ class Categories:
         suffix = f' (version {self._digest(loser)[:4]})'
         name = loser.name[:MAX_NAME_LENGTH - len(suffix)].rstrip() + suffix
         if not self._store.find(name):
-            self._store.write(replace(loser, name=name, aliases=(), parent=loser.parent if loser.instance else loser.name),
+            self._store.write(replace(loser, name=name, aliases=(),
+                                      parent=loser.parent if loser.instance else loser.name),
                               pictures)
 
     def _held(self, key: str) -> Category:

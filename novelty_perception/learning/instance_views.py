@@ -39,7 +39,8 @@ class Seen:
 def read_example(reader: Reader, picture: NDArray[np.uint8], fractions: tuple[float, ...]) -> Seen:
     """The object from close by, lying on its side, and in its scene as a frame would show it."""
     box, seen = (np.array(fractions) * pixel_scale(picture.shape)).astype(np.float32), Seen([], [], [])
-    with reader.read(picture, CONFIG.close_patches, crops.picture_around(box, whole_frame(picture)[0])[None]) as reading:
+    with reader.read(picture, CONFIG.close_patches,
+                     crops.picture_around(box, whole_frame(picture)[0])[None]) as reading:
         _add(seen, reading, box)
     turned = turned_boxes(box[None], picture.shape, 1)[0]
     with reader.read(np.ascontiguousarray(np.rot90(picture)), CONFIG.turned_patches,

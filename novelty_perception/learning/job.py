@@ -86,7 +86,8 @@ class LearnJob:
         self._name = self._old.name if self._old else clean_name(request.name)
         self._instance = request.instance or bool(self._old and self._old.instance)
         if self._instance and not (len(request.images) or (request.mode == 'add' and len(request.counter_examples))):
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'An instance is learned from photos of it, not from the web.')
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                               'An instance is learned from photos of it, not from the web.')
         if self._old and request.mode == 'add' and self._instance != self._old.instance:
             raise NoveltyError(ErrorCode.CATEGORY_EXISTS,
                                f'{self._name!r} is a kind of thing; give the instance a name of its own.')
@@ -132,7 +133,8 @@ class LearnJob:
         self._progress.step('saving', 0, 1)
         self._store.write(category, [picture.jpeg for picture in pictures], replacing=self._old)
         others = [member for member in recognizer.members if member.name != self._name]
-        suggestion = None if self._parent or self._instance else suggest_parent(model.embeddings, others, backend.kinship)
+        suggestion = None if self._parent or self._instance else suggest_parent(model.embeddings, others,
+                                                                                backend.kinship)
         notes = self._notes + self._remarks(curated, suggestion, learner.twins)
         return Lesson(category, kept, len(curated.pictures) - kept, time.perf_counter() - self._started, tuple(notes),
                       curated.meanings, suggestion)
@@ -150,8 +152,10 @@ class LearnJob:
         counters = [picture for picture in (*self._earlier, *self._counters) if picture.is_counter]
         located = Locator(learner, self._progress, self._instance, naming, known).located(
             self._pictures, counters, self._name)
-        if found := sum(bool(new.example.box and old.original) for old, new in zip(self._pictures, located, strict=True)):
-            self._notes.append(f'The object was picked out in {found} of the {len(located)} images; `novelty show` draws '
+        if found := sum(bool(new.example.box and old.original)
+                        for old, new in zip(self._pictures, located, strict=True)):
+            self._notes.append(f'The object was picked out in {found} of the {len(located)} images; `novelty show` '
+                               'draws '
                                'what was learned.')
         self._pictures = located
 
@@ -275,7 +279,8 @@ class LearnJob:
         if blank > kept and len(self._request.images):  # the few that passed are likely the same wall
             raise _refusal(f'{_share(blank, total)} blank, with no object to be seen', 'give photos of the object')
         if not kept and any(picture.example.dropped == DropReason.NOT_SHOWN for picture in curated.pictures):
-            raise NoveltyError(ErrorCode.TOO_FEW_IMAGES, f'{self._name!r} was not found in any of the images, so nothing '
+            raise NoveltyError(ErrorCode.TOO_FEW_IMAGES,
+                               f'{self._name!r} was not found in any of the images, so nothing '
                                'was learned; point at it with --box X0,Y0,X1,Y1.')
         if not kept:
             raise NoveltyError(ErrorCode.TOO_FEW_IMAGES,

@@ -43,6 +43,7 @@ def with_their_labels(names: Sequence[str], images: Sequence[ImageSource], boxes
     images, boxes = examples_of(dataset, label) if label else ([], [])
     if not images:
         raise NoveltyError(
-            ErrorCode.INVALID_ARGUMENT, f'The images come with boxes of {", ".join(dataset.names[:8]) or "nothing"}, and '
+            ErrorCode.INVALID_ARGUMENT,
+            f'The images come with boxes of {", ".join(dataset.names[:8]) or "nothing"}, and '
             f'none that {names[0]!r} can be learned from; use --dataset for them all, or --force for the whole images.')
     return images, boxes, [*dataset.notes, f'The images come with labels, so their boxes of {label!r} were used.']

@@ -87,7 +87,8 @@ class Learner:
             seen = []
             for done, picture in enumerate(kept):
                 self._progress.step('describing', done, len(kept))
-                seen.append(instance_views.read_example(self.reader, picture.pixels, picture.example.box or (0, 0, 1, 1)))
+                seen.append(instance_views.read_example(self.reader, picture.pixels,
+                                                        picture.example.box or (0, 0, 1, 1)))
             samples = [sample for one in seen for sample in one.samples]
             embeddings = np.array([one.views[0].embedding for one in seen])
             views = Exemplars.of([view for one in seen for view in one.views])

@@ -35,7 +35,7 @@ class Locator:
     known: Exemplars | None  # earlier views of this very object
 
     def located(self, pictures: Sequence[Picture], counters: Sequence[Picture], name: str) -> list[Picture]:
-        """Each picture with its box, or marked as not showing the object. Raises TOO_FEW_IMAGES if that is ambiguous."""
+        """Each picture with its box, or marked as not showing the object. Raises TOO_FEW_IMAGES if ambiguous."""
         whole = [picture for picture in pictures if picture.original]
         if not whole:
             return list(pictures)
@@ -52,8 +52,10 @@ class Locator:
         boxes = finder.find(photos, self.known)
         if boxes is None and (self.instance or self._show_one_place(sample)):
             raise NoveltyError(
-                ErrorCode.TOO_FEW_IMAGES, f'More than one thing in the {"photos" if len(pictures) > 1 else "photo"} could '
-                f'be {name!r}, so nothing was learned; point at it with --box X0,Y0,X1,Y1, or give a photo of the scene '
+                ErrorCode.TOO_FEW_IMAGES,
+                f'More than one thing in the {"photos" if len(pictures) > 1 else "photo"} could '
+                f'be {name!r}, so nothing was learned; point at it with --box X0,Y0,X1,Y1, or give a photo of the '
+                'scene '
                 'without it with --not.')
         # In changing places only the object recurs, and the codebook finds that by itself.
         if boxes is None or (not self.instance and _are_close_ups([box for box in boxes if box is not None])):

@@ -63,7 +63,8 @@ class Bag:
                   and name != self.topic]
         depths = [name for name in depths if name.rpartition('/')[0] not in depths]  # a raw one's compressed copy
         aligned = [name for name in depths if re.search('aligned|registered', name)]
-        choices = [name for name in self._first if name.lstrip('/') == topic.lstrip('/')] if topic else aligned or depths
+        choices = [name
+                   for name in self._first if name.lstrip('/') == topic.lstrip('/')] if topic else aligned or depths
         if len(choices) != 1 or choices == [self.topic]:
             cure = f'give --depth-topic one of {", ".join(depths)}' if depths else 'record one of 16UC1 or 32FC1'
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {self._path} has '
@@ -71,9 +72,10 @@ class Bag:
         return choices[0]
 
     def decoded(self, kinds: Sequence[str], image_topics: Sequence[str]) -> Iterator[tuple[str, Any]]:
-        """Each message of these types with its topic, but of images only those of these topics. None if it is damaged."""
+        """Each message of these types with its topic; of images, only these topics'. A damaged one is None."""
         for file in self._files:
-            with suppress(Exception), bag_files.opened(file) as storage:  # the whole messages of a damaged file are used
+            with suppress(Exception), bag_files.opened(
+                file) as storage:  # the whole messages of a damaged file are used
                 for message in storage.messages(kinds):
                     if message.type not in bag_files.IMAGES or message.topic in image_topics:
                         yield message.topic, _decodes(message, lambda own: None)
@@ -150,4 +152,5 @@ def _decodes(message: Message, decode: Callable[[Any], object]) -> Any:
 def _cameras(first: Mapping[str, Message]) -> list[str]:
     """The topics that hold pictures and not depth, without the compressed copies of raw ones."""
     cameras = [topic for topic in sorted(first) if _decodes(first[topic], decode_image_message)]
-    return [topic for topic in cameras if topic == topic.removesuffix('/compressed') or topic.rpartition('/')[0] not in cameras]
+    return [topic for topic in cameras if topic == topic.removesuffix('/compressed')
+            or topic.rpartition('/')[0] not in cameras]

@@ -41,7 +41,8 @@ class Tile:
         """Of a box of pixels, with some of its setting."""
         corners, scale = np.array(box), pixel_scale(image.shape)
         half, middle = max((corners[2:] - corners[:2]).max(), _TILE[1] / 2), (corners[:2] + corners[2:]) / 2
-        x0, y0, x1, y1 = np.r_[middle.clip(0, scale[:2]) - half, middle.clip(0, scale[:2]) + half].clip(0, scale).astype(int)
+        x0, y0, x1, y1 = np.r_[middle.clip(0, scale[:2]) - half,
+                               middle.clip(0, scale[:2]) + half].clip(0, scale).astype(int)
         return cls(image[y0:y1, x0:x1].copy(), title, detail, remark,
                    ((corners - [x0, y0, x0, y0]) / np.tile([x1 - x0, y1 - y0], 2)).clip(0, 1).tolist())
 

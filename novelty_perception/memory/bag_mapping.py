@@ -22,10 +22,11 @@ class MappedBag:
 
 def map_bag(perception: Perception, path: Path | str, *, topic: str | None = None, depth_topic: str | None = None,
             progress: Progress | None = None) -> MappedBag:
-    """Add what a bag shows to the map `map_id`, or else to one named after the bag. `perception` is left on that map."""
+    """Add what a bag shows to the map `map_id`, or else to one named after it. `perception` is left on that map."""
     path, progress = Path(path), progress or Progress()
     recording = Recording(path, perception.settings, progress, topic=topic, depth_topic=depth_topic)
-    settings = recording.settings.updated({'map_id': recording.settings.map_id or path.resolve().name.partition('.')[0]})
+    settings = recording.settings.updated({'map_id': recording.settings.map_id
+                                           or path.resolve().name.partition('.')[0]})
     perception.configure(settings)
     budget, frames = LookBudget(), 0
     with Memory(perception) as memory:

@@ -159,10 +159,11 @@ class Memory:
 
     def near_misses(self, phrase: str, *, live: bool = False, max_age: float | None = None,
                     distance: float | None = None) -> list[Answer]:
-        """What came closest to answering `where`, each with its `shortfall`, and with an `approach` for a better look."""
+        """What came closest to answering `where`, each with its `shortfall` and an `approach` for a better look."""
         question = self._perception.answerable(phrase)
         with self._search(live, max_age, distance) as search:
-            return self._completed(search.near_misses(question), distance or self._perception.settings.approach_distance)
+            return self._completed(search.near_misses(question),
+                                   distance or self._perception.settings.approach_distance)
 
     def instances(self, *, pictures: bool = True) -> list[Answer]:
         """All confirmed Known objects. The first 100 have their pictures."""
@@ -170,16 +171,20 @@ class Memory:
             found = search.ranked([one for own in self._map.answers.values() for one in own.values()])
             return self._completed(found, None) if pictures else found
 
-    def inventory(self, near: Sequence[float] | None = None, radius: float = 1.5, *, pictures: bool = True) -> list[Thing]:
+    def inventory(self, near: Sequence[float] | None = None, radius: float = 1.5, *,
+                  pictures: bool = True) -> list[Thing]:
         """All confirmed things, named or not: by name, or those within `radius` metres of x, y, the nearest first."""
         if near is not None and not (radius > 0 and np.isfinite(near).all()):
-            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'{radius} m around {near} is no place; the radius must be over 0.')
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
+                               f'{radius} m around {near} is no place; the radius must be over 0.')
         with self.held(writes=False) as instance_map:
             gaps = {id: 0 if near is None else np.inf if one.extent is None else np.linalg.norm(
                 (np.abs(one.extent.centre[:2] - near[:2]) - one.extent.size[:2] / 2).clip(0))
                 for id, one in instance_map.instances.items() if one.is_confirmed}
-            things = [Thing(id, label.category, label.likely_parent, label.matched_by, label.guess, label.score, one.extent,
-                            one.hits, one.last_stamp, b''.join(instance_map.database.pictures(one.views.each, int(pictures))))
+            things = [Thing(id, label.category, label.likely_parent, label.matched_by, label.guess, label.score,
+                            one.extent,
+                            one.hits, one.last_stamp,
+                            b''.join(instance_map.database.pictures(one.views.each, int(pictures))))
                       for id, gap in gaps.items() if near is None or gap <= radius
                       for one, label in [(instance_map.instances[id], instance_map.labels[id])]]
         return sorted(things, key=lambda one: (gaps[one.id], not one.category, not one.guess,
@@ -272,7 +277,8 @@ class Memory:
         return len(self._map.instances)
 
     @contextmanager
-    def _search(self, live: bool = False, max_age: float | None = None, distance: float | None = None) -> Iterator[Search]:
+    def _search(self, live: bool = False, max_age: float | None = None,
+                distance: float | None = None) -> Iterator[Search]:
         if not (max_age or 0) >= 0:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The greatest age must be 0 or more, not {max_age}.')
         if distance:
@@ -286,7 +292,8 @@ class Memory:
         for rank, one in enumerate(found[:answers.CONFIG.pictures]):
             approach = None
             if distance and rank < answers.CONFIG.approaches and one.extent and one.base_pose is not None:
-                approach = self.survey.approach(one.extent, one.base_pose, distance, radius, to_look=bool(one.shortfall))
+                approach = self.survey.approach(one.extent, one.base_pose, distance, radius,
+                                                to_look=bool(one.shortfall))
             picture = b''.join(self._map.database.pictures(self._map.instances[one.id].views.each, most=1))
             found[rank] = replace(one, picture=picture, approach=approach,
                                   direction=in_view[one.id].direction if one.id in in_view else None)

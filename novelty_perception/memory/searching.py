@@ -47,7 +47,8 @@ class Search:
         found, labeller = self._named(question), self.instance_map.labeller
         misses = [replace(found[id], shortfall=why) for id, why in self._shortfalls(question, found).items()]
         others = [one for id, one in self.instance_map.instances.items() if id not in found and one.extent
-                  and not (one.is_faded or labeller.given(one) or any(labeller.denies(one, name) for name in question.wanted))]
+                  and not (one.is_faded or labeller.given(one)
+                           or any(labeller.denies(one, name) for name in question.wanted))]
         logits = self._logits(question, others)
         for row in np.argsort(-logits)[:CONFIG.near_misses]:
             if logits[row] >= CONFIG.hopeless:
@@ -67,7 +68,8 @@ class Search:
         found = sorted((replace(one, seen_now=True) if one.id in self.in_view else one for one in answers),
                        key=lambda one: 4 * (one.extent is None) - 2 * one.seen_now - one.score)
         if question and question.nearest and len(route := self.survey.route):
-            return sorted(found, key=lambda one: np.linalg.norm((one.extent.centre - route[-1])[:2]) if one.extent else np.inf)
+            return sorted(found,
+                          key=lambda one: np.linalg.norm((one.extent.centre - route[-1])[:2]) if one.extent else np.inf)
         best = [self.instance_map.instances[one.id] for one in found[:CONFIG.moves_checked]]
         for rank, old in enumerate(best):  # it may have been moved, though its old place has not been seen empty yet
             newer = [row for row in range(rank + 1, len(best)) if association.may_have_moved(
@@ -114,11 +116,12 @@ class Search:
         place = question.place
         assert place
         if place.landmark is None:
-            floors = {id: one.base_pose[2, 3] if one.base_pose is not None else self.survey.floor for id, one in found.items()}
+            floors = {id: one.base_pose[2, 3] if one.base_pose is not None else self.survey.floor
+                      for id, one in found.items()}
             return {id: f'It is not {place.words}.' for id, one in found.items()
                     if not (one.extent and relations.is_on_the_floor(one.extent, floors[id]))}
         landmarks = [one for one in replace(self, live=False, max_age=None).answers(place.landmark) if one.extent]
-        reason = f'It is not {place.words}.' if landmarks else f'No {place.landmark.subject} is remembered to place it by.'
+        reason = f'It is not {place.words}.' if landmarks else f'No {place.landmark.subject} is remembered.'
         return {id: reason for id, one in found.items() if not any(
             one.extent and other.extent and other.id != id and relations.holds(place.relation, one.extent, other.extent)
             for other in landmarks)}
@@ -133,4 +136,4 @@ class Search:
             return "The frame's edge cut it off."
         if best.view.pixels < instances.CONFIG.full_resolution:
             return f'It was seen only from afar, at {best.view.pixels:.0f} pixels.'
-        return f'It looks more like {label.guess}.' if label.guess else 'It resembles it too little from the sides seen.'
+        return f'It looks more like {label.guess}.' if label.guess else 'The sides that were seen are unlike it.'

@@ -27,7 +27,8 @@ class Survey:
         self._eye: tuple[float, float] | None = None  # the camera's height, and the slope of a ray low in its frame
         for (kind, *key), data in zip(map(str.split, layers), layers.values(), strict=True):
             if kind == _HEIGHTS:
-                self.heights.tiles[int(key[0]), int(key[1])] = np.frombuffer(data, '<f2').reshape(TILE, TILE).astype('f4')
+                self.heights.tiles[int(key[0]), int(key[1])] = np.frombuffer(data, '<f2').reshape(TILE,
+                                                                                                  TILE).astype('f4')
 
     @property
     def route(self) -> NDArray[np.float64]:
@@ -53,7 +54,8 @@ class Survey:
             self._has_moved = True
 
     def take_changed(self) -> dict[str, bytes]:
-        layers = {f'{_HEIGHTS} {x} {y}': self.heights.tiles[x, y].astype('<f2').tobytes() for x, y in self.heights.changed}
+        layers = {f'{_HEIGHTS} {x} {y}': self.heights.tiles[x, y].astype('<f2').tobytes()
+                  for x, y in self.heights.changed}
         layers |= {_ROUTE: self.route.astype('<f8').tobytes()} if self._has_moved else {}
         self.heights.changed, self._has_moved = set(), False
         return layers

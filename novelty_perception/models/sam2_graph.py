@@ -48,7 +48,8 @@ def build_encoder(weights: Weights) -> bytes:
     x = graph.op('Conv', 'pixels', *(weights[f'{_TRUNK}.patch_embed.projection.{part}'] for part in ('weight', 'bias')),
                  strides=[4, 4], pads=[3] * 4)
     smooth, tile = (weights[f'{_TRUNK}.{name}'][0].transpose(1, 2, 0) for name in ('pos_embed', 'pos_embed_window'))
-    positions = cv2.resize(smooth, (side, side), interpolation=cv2.INTER_CUBIC) + np.tile(tile, (side // 8, side // 8, 1))
+    positions = cv2.resize(smooth, (side, side), interpolation=cv2.INTER_CUBIC) + np.tile(tile,
+                                                                                          (side // 8, side // 8, 1))
     x = graph.op('Add', graph.op('Transpose', x, perm=[0, 2, 3, 1]), positions)
     for stage, (blocks, own_window) in enumerate(_STAGES):
         for block in range(blocks):
@@ -93,10 +94,12 @@ def build_decoder(weights: Weights) -> bytes:
         layer, placed = f'{transformer}.layers.{number}', graph.op('Add', image, places)
         query = graph.op('Add', tokens, 'prompt') if number else tokens
         tokens = attended(f'{layer}.self_attn', tokens * number, query, query, tokens, f'{layer}.layer_norm1')
-        tokens = attended(f'{layer}.cross_attn_token_to_image', tokens, graph.op('Add', tokens, 'prompt'), placed, image,
+        tokens = attended(f'{layer}.cross_attn_token_to_image', tokens, graph.op('Add', tokens, 'prompt'), placed,
+                          image,
                           f'{layer}.layer_norm2')
         hidden = graph.op('Relu', graph.dense(tokens, f'{layer}.mlp.proj_in'))
-        tokens = graph.norm(graph.op('Add', tokens, graph.dense(hidden, f'{layer}.mlp.proj_out')), f'{layer}.layer_norm3')
+        tokens = graph.norm(graph.op('Add', tokens, graph.dense(hidden, f'{layer}.mlp.proj_out')),
+                            f'{layer}.layer_norm3')
         image = attended(f'{layer}.cross_attn_image_to_token', image, placed, graph.op('Add', tokens, 'prompt'), tokens,
                          f'{layer}.layer_norm4')
     tokens = attended(f'{transformer}.final_attn_token_to_image', tokens, graph.op('Add', tokens, 'prompt'),
@@ -107,7 +110,8 @@ def build_decoder(weights: Weights) -> bytes:
     x = graph.gelu(upscaled(graph.op('Transpose', x, perm=[0, 3, 1, 2]), 'upscale_conv2', 'fine'))
     logits = graph.op('MatMul', head('output_hypernetworks_mlps.0', 2), graph.shaped(x, 1, 32, -1))
     graph.op('Reshape', logits, np.array([4 * GRID] * 2, np.int64), name='mask')
-    graph.op('Sigmoid', graph.op('Gather', graph.shaped(head('iou_prediction_head', 1), -1), np.array([0])), name='quality')
+    graph.op('Sigmoid', graph.op('Gather', graph.shaped(head('iou_prediction_head', 1), -1), np.array([0])),
+             name='quality')
     return graph.serialized(FEATURES | {'prompt': (1, 9, DIM)}, {'mask': (4 * GRID, 4 * GRID), 'quality': (1,)})
 
 

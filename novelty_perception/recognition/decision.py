@@ -189,7 +189,8 @@ def instance_logits(evidence: Evidence, model: DecisionModel, *, alone: bool = F
     for colour, second_look in product((False, True), repeat=2):
         if (cells := (scores.has_colour == colour) & (scores.has_second_look == second_look)).any():
             terms = evidence.instance_terms(colour=colour, second_look=second_look)
-            logits[cells] = weighted_sum(terms, model.weights[instance_key(colour=colour, second_look=second_look)])[cells]
+            logits[cells] = weighted_sum(terms,
+                                         model.weights[instance_key(colour=colour, second_look=second_look)])[cells]
     if evidence.offsets is not None:
         logits -= evidence.offsets[-logits.shape[1]:]
     lag = 0 if alone else logits.max(axis=1, keepdims=True) - logits

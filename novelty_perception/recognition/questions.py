@@ -70,7 +70,8 @@ class Question:
 
     def doubt(self, answers: int) -> str:
         """A sentence, if one object was asked for and there are several answers."""
-        return f'{answers} things look like {self.subject!r}, and cannot be told apart.' * (self.is_particular and answers > 1)
+        return f'{answers} things look like {self.subject!r}, and cannot be told apart.' * (self.is_particular
+                                                                                            and answers > 1)
 
     def fits(self, view: View) -> bool:
         return self.description is None or (view.second_look is not None
@@ -146,7 +147,8 @@ class Interpreter:
         word = vocabulary.find(landmark.subject) if vocabulary and not landmark.categories else None
         if landmark.subject.casefold() in ('floor', 'ground'):
             return replace(question, place=Place('on', None, words))
-        if not landmark.wanted or (vocabulary and word is not None and vocabulary.words[vocabulary.roots[word]] == 'place'):
+        if not landmark.wanted or (vocabulary and word is not None
+                                   and vocabulary.words[vocabulary.roots[word]] == 'place'):
             return replace(question, note=f'{words!r} was not taken into account. {question.note}'.strip())
         return replace(question, place=Place(_RELATIONS[preposition.lower()], landmark, words),
                        note=f'{question.note} {landmark.note}'.strip())

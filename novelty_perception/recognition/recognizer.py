@@ -191,7 +191,8 @@ class Recognizer:
         own = next((member.views for member in self.instances if member.name == name), None)
         if own is None or len(self.instances) < 2:
             return []
-        logits = instance_logits(replace(self, members=(), scheme=None).evidence(own.as_views()), self.model, alone=True)
+        logits = instance_logits(replace(self, members=(), scheme=None).evidence(own.as_views()), self.model,
+                                 alone=True)
         return [member.name for member, typical in zip(self.instances, np.median(logits, axis=0), strict=True)
                 if typical >= CONFIG.twin and member.name != name]
 

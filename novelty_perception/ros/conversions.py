@@ -30,7 +30,8 @@ from novelty_perception.space.shapes import Shape
 
 def objects_message(header: Header, detections: Sequence[Detection], extents: Sequence[Extent | None],
                     map_frame: str) -> ClassifiedObjects:
-    return ClassifiedObjects(header=header, position_frame=map_frame, objects=list(map(object_message, detections, extents)))
+    return ClassifiedObjects(header=header, position_frame=map_frame,
+                             objects=list(map(object_message, detections, extents)))
 
 
 def object_message(found: Detection, extent: Extent | None) -> ClassifiedObject:
@@ -51,7 +52,8 @@ def detections_message(header: Header, detections: Sequence[Detection]) -> Detec
         for found in detections if found.verdict != Verdict.BACKGROUND])
 
 
-def detections_3d_message(header: Header, detections: Sequence[Detection], observation: Observation) -> Detection3DArray:
+def detections_3d_message(header: Header, detections: Sequence[Detection],
+                          observation: Observation) -> Detection3DArray:
     """The Known and Unknown objects that have a position."""
     message = Detection3DArray(header=header)
     for found in detections:

@@ -65,7 +65,8 @@ class Fleet:
         self._offers: dict[tuple[str, str], _Offer] = {}  # by robot and scope
         self._sent: dict[str, tuple[Mapping[str, Version], float]] = {}
         self._robot, self._context, self._rounds = f'robot_{uuid.uuid4().hex[:12]}', rclpy.Context(), 0
-        self._context.init(domain_id=None if self._settings.domain < 0 else self._settings.domain, initialize_logging=False)
+        self._context.init(domain_id=None if self._settings.domain < 0 else self._settings.domain,
+                           initialize_logging=False)
         with small_datagrams():
             self._node = Node(self._robot, context=self._context, namespace=f'/novelty_fleet/{self._settings.name}',
                               use_global_arguments=False, enable_rosout=False, start_parameter_services=False)

@@ -78,7 +78,8 @@ def registered(depth: Depth, own: Optics, colour: Optics, pose_in_colour: Pose) 
     return nearest
 
 
-def _on_surrounding_planes(places: Places, inside: NDArray[np.float64], around: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _on_surrounding_planes(places: Places, inside: NDArray[np.float64],
+                           around: NDArray[np.float64]) -> NDArray[np.bool_]:
     """RANSAC on inverse depth, in which a plane is linear in the place. `places` are fractions of the box."""
     explained, left = np.zeros(len(inside), bool), np.isfinite(around)
     least = max(8, _PLANE_SHARE * left.sum())

@@ -53,7 +53,8 @@ class HeightMap:
         np.fmax.at(new, tuple((cells - low).T), points[:, 2].astype(np.float32))
         # The floor under a table is no news about its top, unless the camera has seen through where that was.
         lower = np.argwhere(new < old - CONFIG.noise)
-        tops = from_parent(seen.camera_pose, np.column_stack([(lower + low + 0.5) * CELL, old[tuple(lower.T)] - CONFIG.skin]))
+        tops = from_parent(seen.camera_pose,
+                           np.column_stack([(lower + low + 0.5) * CELL, old[tuple(lower.T)] - CONFIG.skin]))
         hidden = lower[~(readings_at(seen.depth, seen.optics.project(tops)) > tops[:, 2] + CELL)]
         new[tuple(hidden.T)] = np.nan
         for key, in_tile, in_window in _overlaps(low, low + new.shape):

@@ -30,7 +30,7 @@ CONFIG = KeyframeConfig()
 
 
 class Recording:
-    """Reads the bag once for its poses and stamps, and so chooses the frames worth decoding. `notes` are for the user."""
+    """Reads the bag once for its poses and stamps, and so chooses the frames to decode. `notes` are for the user."""
 
     def __init__(self, path: Path, settings: Settings, progress: Progress, *, topic: str | None = None,
                  depth_topic: str | None = None) -> None:
@@ -45,7 +45,8 @@ class Recording:
             elif hasattr(message, 'transforms'):
                 log.add(message, static=topic.endswith('static'))
             elif message:
-                infos[topic] = SimpleNamespace(**{key.lower(): value for key, value in vars(message).items()})  # ROS 1: K
+                infos[topic] = SimpleNamespace(**{key.lower(): value
+                                                  for key, value in vars(message).items()})  # ROS 1: K
         frames, depths = ([(number, one) for number, one in enumerate(own) if one] for own in headers.values())
         self.settings = self._with_its_map_frame(settings, log, frame_id_of(frames[0][1]))
         self._rig = Rig(log, lambda: self.settings)
@@ -91,12 +92,14 @@ class Recording:
             self.notes.append(f'The bag has no frame {wanted!r}, so places are in {lineage[-1]!r}.')
             return settings.updated({'map_frame': lineage[-1]})
         raise NoveltyError(
-            ErrorCode.NO_TRANSFORM, f"No transform in {self._path} leads from the camera's frame {camera!r} to {wanted!r}; "
+            ErrorCode.NO_TRANSFORM,
+            f"No transform in {self._path} leads from the camera's frame {camera!r} to {wanted!r}; "
             f'record /tf and /tf_static, or if the camera stood still, add --set map_frame={lineage[-1]}.')
 
     def _calibrated(self, infos: dict[str, Any], camera: str) -> tuple[Sensor, Sensor]:
         colour, depth = map(info_topic_of, self._topics)
-        colour = colour if colour in infos else next((key for key in infos if frame_id_of(infos[key]) == camera), colour)
+        colour = colour if colour in infos else next((key for key in infos if frame_id_of(infos[key]) == camera),
+                                                     colour)
         if colour not in infos:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {self._path} has no calibration; record {colour}.')
         return Sensor(self._topics[0], colour, infos[colour]), Sensor(self._topics[1], depth, infos.get(depth))
@@ -110,7 +113,8 @@ class Recording:
         for number, frame in frames:
             stamp = stamp_nanoseconds(frame)
             after = int(np.searchsorted(stamps, stamp))
-            nearest = min(range(max(0, after - 1), min(len(stamps), after + 1)), key=lambda row: abs(stamps[row] - stamp))
+            nearest = min(range(max(0, after - 1), min(len(stamps), after + 1)),
+                          key=lambda row: abs(stamps[row] - stamp))
             if stamp - last_stamp < CONFIG.interval[0] * 1e9 or abs(stamps[nearest] - stamp) > FURTHEST * 1e9:
                 continue
             try:

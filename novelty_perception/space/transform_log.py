@@ -71,4 +71,5 @@ class TransformLog:
             raise NoveltyError(ErrorCode.NO_TRANSFORM, f"The transform of {child!r} is not known at the image's stamp.")
         before, after = stamps[np.searchsorted(stamps, stamp) - 1:][:2].tolist()
         ends, share = np.array([links[before], links[after]]), (stamp - before) / (after - before)
-        return pose_of([1 - share, share] @ ends[:, :3], Slerp([0, 1], Rotation.from_quat(ends[:, 3:]))(share).as_quat())
+        return pose_of([1 - share, share] @ ends[:, :3],
+                       Slerp([0, 1], Rotation.from_quat(ends[:, 3:]))(share).as_quat())

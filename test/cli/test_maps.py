@@ -22,9 +22,11 @@ def test_a_bag_becomes_a_map_that_the_shell_can_list_and_question(novelty, recor
     assert 'novelty map BAG' in novelty('inventory', *LIGHT).err
     mapped, = novelty('map', record('lab'), '--json', *LIGHT).records
     assert (mapped['map_id'], mapped['frames']) == ('lab', 4) and len(list(Inputs([tmp_path / 'lab']))) == 8
-    places = {one['category']: one['position'] for one in novelty('inventory', '--json', '--out', 'page', *LIGHT).records}
+    places = {one['category']: one['position']
+              for one in novelty('inventory', '--json', '--out', 'page', *LIGHT).records}
     assert places['cat'] == pytest.approx(CAT, abs=0.1) and places['mug'] == pytest.approx(MUG, abs=0.1)
-    assert 'data:image/jpeg' in (tmp_path / 'page/index.html').read_text() and (tmp_path / 'page/inventory.csv').exists()
+    assert 'data:image/jpeg' in (tmp_path / 'page/index.html').read_text() and (
+        tmp_path / 'page/inventory.csv').exists()
     assert novelty('inventory', '--near=1.6,-0.5', '--radius', 0.2, '--json', *LIGHT).records[0]['category'] == 'mug'
 
     for command in (('where', 'the mug near the cat'), ('ask', 'mug', '--map', 'lab')):
@@ -38,7 +40,8 @@ def test_a_bag_becomes_a_map_that_the_shell_can_list_and_question(novelty, recor
     assert novelty('where', 'cat', '--map', 'hall', '--json', *LIGHT).records[0]['instances'][0]['frame'] == 'odom'
 
 
-@pytest.mark.parametrize('topic, cause', [('/tf', 'record /tf'), ('/camera/aligned_depth/image_raw', 'no such depth image'),
+@pytest.mark.parametrize('topic, cause', [('/tf', 'record /tf'),
+                                          ('/camera/aligned_depth/image_raw', 'no such depth image'),
                                           ('/camera/color/camera_info', 'no calibration')])
 def test_what_a_bag_lacks_is_named(novelty, record, topic, cause):
     outcome = novelty('map', record('lab', leave_out=[topic]), *LIGHT)

@@ -29,7 +29,8 @@ def yolo(tmp_path):
 
 def test_a_data_set_is_learned_from_its_training_boxes_and_judged_on_the_rest(novelty, yolo, tmp_path):
     learned = novelty('learn', '--dataset', yolo, '--json', *LIGHT)
-    assert learned.code == 0 and [(one['category'], one['kept']) for one in learned.records] == [('cat', 2), ('motorcycle', 2)]
+    assert learned.code == 0 and [(one['category'], one['kept'])
+                                  for one in learned.records] == [('cat', 2), ('motorcycle', 2)]
     result, = novelty('evaluate', yolo, '--json', '--out', 'report', *LIGHT).records
     assert result['images'] == 2 and [one['recall'] for one in result['categories'].values()] == [0.5, 0.5]
     assert {'true': 'cat', 'called': 'motorcycle', 'count': 1} in result['confusion']
@@ -52,7 +53,8 @@ def test_class_folders_do_not_become_one_category(novelty, tmp_path):
             cv2.imwrite(str(tmp_path / folder / f'{cut}.jpg'), PHOTOS[name][cut:, 30 * folder.endswith('2') + cut:])
     refused = novelty('learn', 'things', 'set', *LIGHT)
     assert refused.code == 2 and '--dataset' in refused.err
-    assert novelty('learn', '--dataset', 'set', *LIGHT).code == novelty('learn', 'cat', 'days', '--replace', *LIGHT).code == 0
+    assert novelty('learn', '--dataset', 'set', *LIGHT).code == novelty('learn', 'cat', 'days', '--replace',
+                                                                        *LIGHT).code == 0
     result, = novelty('evaluate', 'set', '--json', *LIGHT).records
     assert [(one['precision'], one['recall']) for one in result['categories'].values()] == [(1, 1), (1, 1)]
 

@@ -26,7 +26,8 @@ def lay_out(root, files):
 def coco(file_name, scale=1, **more):
     return json.dumps({'images': [{'id': 0, 'file_name': file_name, 'width': 100 * scale, 'height': 50 * scale}],
                        'categories': [{'id': 0, 'name': 'kitchen-things'}, {'id': 7, 'name': 'mug'}],
-                       'annotations': [{'image_id': 0, 'category_id': 7, 'bbox': [scale * n for n in (20, 10, 40, 30)]} | more]})
+                       'annotations': [{'image_id': 0, 'category_id': 7, 'bbox': [scale * n for n in (20, 10, 40, 30)]}
+                                       | more]})
 
 
 LAYOUTS = {
@@ -40,7 +41,8 @@ LAYOUTS = {
                                   'data.yaml': 'path: /elsewhere\nnames:\n  0: no\n  1: mug\n'}),
     'roboflow yolo': ('', {'train/images/a.JPG': None, 'train/labels/a.txt': YOLO_LINE,
                            'data.yaml': "train: ../train/images\nnc: 2\nnames: ['bowl', 'mug']"}),
-    'labelimg on windows': ('', {'a.png': None, 'a.txt': f'\ufeff{YOLO_LINE}\r\n\r\n', 'classes.txt': '\ufeffbowl\r\nmug\r\n'}),
+    'labelimg on windows': ('', {'a.png': None, 'a.txt': f'\ufeff{YOLO_LINE}\r\n\r\n',
+                                 'classes.txt': '\ufeffbowl\r\nmug\r\n'}),
     'cvat yolo': ('', {'obj_train_data/a.jpg': None, 'obj_train_data/a.txt': YOLO_LINE, 'obj.names': 'bowl\nmug'}),
     'polygons': ('', {'images/a.jpg': None, 'labels/a.txt': '1 0.2 0.2 0.6 0.2 0.4 0.8', 'classes.txt': 'bowl\nmug'}),
     'with confidences': ('', {'a.jpg': None, 'a.txt': f'{YOLO_LINE} 0.93', 'classes.txt': 'bowl\nmug'}),
@@ -58,20 +60,24 @@ def test_every_export_gives_the_same_box(tmp_path, layout):
 def test_yolo_fractions_are_of_the_upright_photo(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
-    Image.new('RGB', (50, 100)).save(lay_out(tmp_path, {'a.txt': YOLO_LINE, 'classes.txt': 'bowl\nmug'}) / 'a.jpg', exif=exif)
+    Image.new('RGB', (50, 100)).save(lay_out(tmp_path, {'a.txt': YOLO_LINE, 'classes.txt': 'bowl\nmug'}) / 'a.jpg',
+                                     exif=exif)
     assert np.allclose(read_dataset(tmp_path).images[0].boxes, [BOX])
 
 
 def test_splits_that_share_file_names_stay_apart(tmp_path):
-    dataset = read_dataset(lay_out(tmp_path, {f'{split}/{name}': content for split in ('train', 'valid') for name, content in (
+    dataset = read_dataset(lay_out(tmp_path,
+                                   {f'{split}/{name}': content for split in ('train', 'valid') for name, content in (
         ('a.jpg', None), ('_annotations.coco.json', coco('a.jpg')))}))
     assert [dataset.part(split).images[0].path.parent.name for split in ('train', 'test')] == ['train', 'valid']
 
 
 def test_class_folders_with_and_without_splits(tmp_path):
-    plain = read_dataset(lay_out(tmp_path / 'a', {'train/1.jpg': None, 'test tube/day 1/1.jpg': None, 'cover.jpg': None}))
+    plain = read_dataset(lay_out(tmp_path / 'a',
+                                 {'train/1.jpg': None, 'test tube/day 1/1.jpg': None, 'cover.jpg': None}))
     assert (plain.has_boxes, plain.names, len(plain.notes)) == (False, ['test tube', 'train'], 1)
-    split = read_dataset(lay_out(tmp_path / 'b', {'train/mug/1.jpg': None, 'val/mug/1.jpg': None, 'val/mug/2.jpg': None}))
+    split = read_dataset(lay_out(tmp_path / 'b',
+                                 {'train/mug/1.jpg': None, 'val/mug/1.jpg': None, 'val/mug/2.jpg': None}))
     assert (split.names, len(split.part('test').images)) == (['mug'], 2)
 
 

@@ -23,7 +23,8 @@ def test_precision_recall_ap_and_the_best_threshold_by_hand():
 
 @pytest.mark.parametrize('proposed, hits, stage', [
     ([ELSEWHERE], [], 'Missed'), ([PART], [], 'Badly boxed'), ([BOX], [Hit('mug', 0.3, BOX, False)], 'Too weak'),
-    ([BOX], [Hit('bowl', 0.9, BOX, True)], 'Wrongly named'), ([BOX, PART], [Hit('mug', 0.9, PART, True)], 'Wrongly ranked'),
+    ([BOX], [Hit('bowl', 0.9, BOX, True)], 'Wrongly named'),
+    ([BOX, PART], [Hit('mug', 0.9, PART, True)], 'Wrongly ranked'),
     ([BOX], [Hit('mug', 0.9, BOX, True)], 'Known')])
 def test_the_stage_that_lost_an_object(proposed, hits, stage):
     assert outcome(np.array(BOX), 'mug', np.array(proposed), hits) == stage

@@ -100,7 +100,8 @@ def test_instances_and_rejections_are_shared_and_pictures_stay_home(robots):
     a.memory.name_object(a.memory.unfamiliar()[0].id, 'rock')
     a.memory.reject(a.memory.where('cat')[0].id)
     meet(*robots)
-    assert [(len(one.memory.where('mug')), len(one.memory.where('cat')), len(one.memory)) for one in robots] == [(1, 0, 3)] * 3
+    assert [(len(one.memory.where('mug')), len(one.memory.where('cat')), len(one.memory))
+            for one in robots] == [(1, 0, 3)] * 3
     assert not any(one.picture for one in c.memory.inventory()) and not any(c.store.pictures('rock'))
     assert all(one.picture for one in a.memory.inventory()) and c.replicas[1].versions().keys() == {'cat'}
 
@@ -132,12 +133,14 @@ def test_what_is_unsound_is_refused_and_displaces_nothing(robots):
     meet(a, b)
     cat, (uid,) = b.store.get('cat'), b.replicas[2].versions()
     state, views = json.loads(a.replicas[2].collection.read(uid))
-    bad = {0: ('cat', [b'junk', category_file.encode(replace(cat, arrays={**cat.arrays, 'radii': np.array([np.nan])}), ()),
+    bad = {0: ('cat', [b'junk',
+                       category_file.encode(replace(cat, arrays={**cat.arrays, 'radii': np.array([np.nan])}), ()),
                        a.store.shareable('mug', camera_pictures=False)]),
            1: ('cat', [b'odd', b'', np.full(b.replicas[1].collection._dims, np.nan, '<f2').tobytes()]),
            2: (uid, [b'[]', json.dumps([state, [[views[0][0], 'AAAAAA==', *views[0][2:]]]]).encode(), *(
                json.dumps([json.dumps(json.loads(state) | change), views]).encode() for change in (
-                   {'extent': [[float('nan')] * 3] * 2}, {'sightings': '9'}, {'last_stamp': 2**70}, {'denied_names': 3}))])}
+                   {'extent': [[float('nan')] * 3] * 2}, {'sightings': '9'}, {'last_stamp': 2**70},
+                   {'denied_names': 3}))])}
     for kind, (key, contents) in bad.items():
         replica, before = b.replicas[kind], b.replicas[kind].collection.digests()
         for number, content in enumerate(contents):
@@ -169,7 +172,8 @@ class Notes:
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
-@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from(['write', 'forget', 0, 1, 2]), st.sampled_from('xy')), max_size=14))
+@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from(['write', 'forget', 0, 1, 2]), st.sampled_from('xy')),
+                max_size=14))
 def test_any_history_of_changes_and_meetings_ends_alike_everywhere(tmp_path_factory, history):
     replicas = [Replica(Notes(), tmp_path_factory.mktemp('robot'), 'fleet') for _ in range(3)]
     for number, (robot, action, key) in enumerate(history):

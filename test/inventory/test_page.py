@@ -16,7 +16,8 @@ from novelty_perception.space.height_map import HeightMap
 from novelty_perception.space.observation import Extent
 
 MARKUP, FORMULA = '</script><img src=x onerror=document.body.remove()>{{data}}', '=1+1, "Tasse" 杯'
-THINGS = [Thing(id, category, 'tableware', None, guess, 0.9, place and Extent(np.array(place), np.full(3, 0.3)), 5, 10**9, picture)
+THINGS = [Thing(id, category, 'tableware', None, guess, 0.9, place and Extent(np.array(place), np.full(3, 0.3)), 5,
+                10**9, picture)
           for id, category, guess, place, picture in (
               (1, 'mug', None, (0, 0, 1), small_jpeg(demo_photos()['coffee'], 100)), (2, MARKUP, None, (2, 0, 1), b''),
               (3, None, 'kettle', (0, 2, 1), b''), (4, FORMULA, None, None, b''))]
@@ -44,7 +45,8 @@ def test_the_page_searches_ties_pictures_to_places_and_keeps_names_as_text(brows
     def shown(selector):
         return [one for one in browser.find_elements('css selector', selector) if one.is_displayed()]
 
-    (tmp_path / 'index.html').write_text(page(MARKUP, THINGS, np.array([[-1, -1, 0], [1, 1, 0.0]]), HeightMap()), encoding='utf-8')
+    (tmp_path / 'index.html').write_text(page(MARKUP, THINGS, np.array([[-1, -1, 0], [1, 1, 0.0]]), HeightMap()),
+                                         encoding='utf-8')
     browser.get((tmp_path / 'index.html').as_uri())
     assert [one.text for one in shown('button b')] == ['mug', MARKUP, 'kettle?', FORMULA] and MARKUP in browser.title
     assert [one.get_property('naturalWidth') for one in shown('img')] == [100] and shown('#route')
@@ -54,7 +56,8 @@ def test_the_page_searches_ties_pictures_to_places_and_keeps_names_as_text(brows
     shown('g[data-id="3"] rect')[0].click()
     assert [one.get_attribute('data-id') for one in shown('.chosen')] == ['3', '3']
     shown('input')[0].send_keys('MUG table')
-    assert [one.get_attribute('data-id') for one in shown('button, g')] == ['1', '1'] and shown('output')[0].text == '1 of 4 things'
+    assert [one.get_attribute('data-id')
+            for one in shown('button, g')] == ['1', '1'] and shown('output')[0].text == '1 of 4 things'
     assert browser.get_log('browser') == []
 
 

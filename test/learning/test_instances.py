@@ -19,7 +19,8 @@ CUP = PHOTOS['coffee'][:, 60:520]
 BLUE_CUP = CUP[..., ::-1]
 LEFT, RIGHT = (40, 150, 240, 324), (380, 120, 580, 294)
 # Model-labelled, in the first two frames of uoc_tabletop. The white mug is only in the first.
-TABLETOP = {'green bowl': [(165, 310, 302, 438), (248, 158, 376, 262)], 'white bowl': [(360, 318, 486, 432), (402, 212, 534, 312)],
+TABLETOP = {'green bowl': [(165, 310, 302, 438), (248, 158, 376, 262)],
+            'white bowl': [(360, 318, 486, 432), (402, 212, 534, 312)],
             'dark mug': [(175, 148, 238, 226), (446, 72, 520, 172)], 'white mug': [(270, 208, 352, 292), None]}
 
 
@@ -108,7 +109,8 @@ def test_an_ambiguous_photo_is_refused_until_the_empty_scene_or_the_name_settles
 def test_a_video_is_followed_from_its_first_box(perception, tmp_path):
     video = cv2.VideoWriter(str(tmp_path / 'mug.avi'), cv2.VideoWriter_fourcc(*'MJPG'), 10, (640, 480))
     for step in range(6):
-        turned = cv2.warpAffine(CUP, cv2.getRotationMatrix2D((230, 200), 8 * step, 1), (460, 400), borderMode=cv2.BORDER_REFLECT)
+        turned = cv2.warpAffine(CUP, cv2.getRotationMatrix2D((230, 200), 8 * step, 1), (460, 400),
+                                borderMode=cv2.BORDER_REFLECT)
         video.write(scene((turned, np.add(LEFT, 12 * step)), (PHOTOS['cat'], RIGHT)))
     video.release()
     lesson = perception.learn('XJ-9', tmp_path / 'mug.avi', boxes=[LEFT], instance=True)
@@ -145,7 +147,8 @@ def test_photos_on_one_table_teach_the_object_and_not_the_table(data, perception
     rooms = list(map(read_image, sorted((data / 'rgbd/redkitchen/color').iterdir())))
     photo = read_image(sorted((data / 'photos/soccer_ball').iterdir())[0])
     height, width = photo.shape[:2]
-    ball = cv2.resize(photo[round(0.14 * height):round(0.72 * height), round(0.41 * width):round(0.94 * width)], (130, 130))
+    ball = cv2.resize(photo[round(0.14 * height):round(0.72 * height), round(0.41 * width):round(0.94 * width)],
+                      (130, 130))
     disc = cv2.circle(np.zeros((130, 130), np.uint8), (65, 65), 58, 1, -1) > 0
 
     def with_ball(room):
@@ -154,6 +157,8 @@ def test_photos_on_one_table_teach_the_object_and_not_the_table(data, perception
         return room
 
     perception.learn('soccer ball', list(map(with_ball, rooms[0:15:3])))
-    assert not any(perception.where('soccer ball', room, effort='glance') or perception.identify('soccer ball', room).accepted
+    assert not any(perception.where('soccer ball', room, effort='glance')
+                   or perception.identify('soccer ball', room).accepted
                    for room in rooms[1:25:6])
-    assert perception.where('soccer ball', with_ball(rooms[-1])) and perception.identify('soccer ball', with_ball(rooms[-1])).accepted
+    assert perception.where('soccer ball', with_ball(rooms[-1])) and perception.identify('soccer ball',
+                                                                                         with_ball(rooms[-1])).accepted

@@ -26,7 +26,8 @@ def room(scripted):
 
 @pytest.mark.parametrize('phrase, expected', [
     ('the mug on the chair', [-0.9]), ('where is the mug next to the cat?', [0.6]), ('the nearest mug', [0.6, -0.9]),
-    ('closest mug on a chair', [-0.9]), ('the chair under the mug on the chair', [-0.9]), ('the mug under the chair', []),
+    ('closest mug on a chair', [-0.9]), ('the chair under the mug on the chair', [-0.9]),
+    ('the mug under the chair', []),
     ('the mug on the floor', [])])
 def test_a_place_chooses_among_the_answers(room, phrase, expected):
     assert sides(room.where(phrase)) == expected
@@ -42,7 +43,8 @@ def test_live_and_greatest_age_go_by_the_cameras_clock(scripted):
     memory, old, new = Memory(scripted), scripted.prop('mug', 2, 0, 1), scripted.prop('mug', 2, 5, 1)
     scripted.tour(memory, [old], stamp=10 * 10**9)
     scripted.tour(memory, [new], y=5, stamp=100 * 10**9)
-    assert [sides(memory.where('mug', **demand)) for demand in ({}, {'live': True}, {'max_age': 60}, {'max_age': 200})] == [
+    assert [sides(memory.where('mug', **demand))
+            for demand in ({}, {'live': True}, {'max_age': 60}, {'max_age': 200})] == [
         [5, 0], [5], [5], [5, 0]]
     assert memory.near_misses('mug', live=True)[0].shortfall.startswith('It was last seen 9')
     with pytest.raises(NoveltyError, match='greatest age'):

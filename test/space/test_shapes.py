@@ -28,12 +28,14 @@ def rendered(boxes, x=0.0, y=0.0, yaw=0.0, pitch=0.5):
     own = (np.argmin(depths, axis=0) == 0) & np.isfinite(depth)
     rows, columns = np.nonzero(own) if own.any() else ([0], [0])
     mask = Mask(min(columns), min(rows), own[min(rows):max(rows) + 1, min(columns):max(columns) + 1])
-    return (Observation(np.zeros((*u.shape, 3), np.uint8), 0, OPTICS, depth.astype(np.float32), camera, base_pose(x, y, yaw)),
+    return (Observation(np.zeros((*u.shape, 3), np.uint8), 0, OPTICS, depth.astype(np.float32), camera,
+                        base_pose(x, y, yaw)),
             Detection(Verdict.KNOWN, 'box', 'box', 1, 1, mask.box, mask=mask))
 
 
 @pytest.mark.parametrize('degrees', [-70, -30, 0, 20, 45, 85])
-@pytest.mark.parametrize('size, pitch', [((0.3, 0.12, 0.2), 0.5), ((0.4, 0.25, 1.05), 0.3)], ids=['from above', 'two faces'])
+@pytest.mark.parametrize('size, pitch', [((0.3, 0.12, 0.2), 0.5), ((0.4, 0.25, 1.05), 0.3)],
+                         ids=['from above', 'two faces'])
 def test_a_box_gets_its_yaw_and_its_sides(degrees, size, pitch):
     if size[2] > 1 and degrees in (0, 85):
         degrees = 35 - degrees  # one face alone does not show how deep it is
@@ -80,9 +82,11 @@ def test_floor_is_free_again_once_an_obstacle_has_gone():
     assert approach(heights, 1.3)[:2, 3] == pytest.approx((1.45, 0), abs=0.1)
 
 
-@pytest.mark.parametrize('table', [((0, 0, 0.37), (1, 1, 0.74)), ((0, 0, 0.73), (1, 1, 0.02))], ids=['whole', 'its top'])
+@pytest.mark.parametrize('table', [((0, 0, 0.37), (1, 1, 0.74)), ((0, 0, 0.73), (1, 1, 0.02))],
+                         ids=['whole', 'its top'])
 @pytest.mark.parametrize('centre, true', [((0.3, 0, 0.8), {'on', 'above', 'near'}), ((0, 0, 0.05), {'under', 'near'}),
-                                          ((1.2, 0, 0.8), {'near'}), ((3, 0, 0.8), set()), ((0, 0, 1.6), {'above', 'near'})])
+                                          ((1.2, 0, 0.8), {'near'}), ((3, 0, 0.8), set()),
+                                          ((0, 0, 1.6), {'above', 'near'})])
 def test_relations(table, centre, true):
     thing, landmark = Extent(np.array(centre), np.full(3, 0.1)), Extent(*map(np.array, table))
     assert {name for name in ('on', 'under', 'above', 'near') if relations.holds(name, thing, landmark)} == true

@@ -19,10 +19,12 @@ os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE='SUBNET', ROS_DOMAIN_ID='3')
 
 
 def robot(number):
-    settings = {'store': str(FOLDER / str(number)), 'map_id': 'lab', 'language': 'light', 'web.enabled': False, 'threads': 1,
+    settings = {'store': str(FOLDER / str(number)), 'map_id': 'lab', 'language': 'light', 'web.enabled': False,
+                'threads': 1,
                 'fleet.name': 'blue', 'fleet.domain': 4}
     (FOLDER / f'{number}.yaml').write_text(yaml.safe_dump({'/**': {'ros__parameters': settings}}))
-    network.start(number, ['novelty_node', '--ros-args', '-r', f'__ns:=/robot{number}', '--params-file', f'{FOLDER}/{number}.yaml'],
+    network.start(number, ['novelty_node', '--ros-args', '-r', f'__ns:=/robot{number}', '--params-file',
+                           f'{FOLDER}/{number}.yaml'],
                   (FOLDER / f'{number}.log').open('w'))
     return Perception(Settings().updated(settings))
 
@@ -67,6 +69,7 @@ try:
     until('A partition heals', lambda: len(names(a)) == 3 and names(a) == names(b) == names(c))
     assert 'mug' not in names(a) and len(a.question('bike').categories) == 2
     assert b'category.json' in network.carried and not any(
-        jpeg[start:start + 100] in network.carried for jpeg in (*b.store.pictures('cat'), seen.picture) for start in (700, 1400))
+        jpeg[start:start + 100] in network.carried for jpeg in (*b.store.pictures('cat'), seen.picture)
+        for start in (700, 1400))
 finally:
     network.close()

@@ -29,7 +29,8 @@ class Network:
         fcntl.ioctl(port, _TUNSETIFF, struct.pack('16sH', device.encode(), _TAP_WITHOUT_PREFIX))
         script = (f'read -r _; ip link set lo up; ip address add 10.77.0.{number}/24 dev {device}; '
                   f'ip link set {device} up; ip route add default dev {device}; exec "$@"')
-        process = subprocess.Popen(['unshare', '--net', 'setpriv', '--pdeathsig', 'KILL', 'sh', '-ec', script, '-', *command],
+        process = subprocess.Popen(['unshare', '--net', 'setpriv', '--pdeathsig', 'KILL', 'sh', '-ec', script, '-',
+                                    *command],
                                    stdin=subprocess.PIPE, stdout=log, stderr=log)
         while Path(f'/proc/{process.pid}/ns/net').readlink() == Path('/proc/self/ns/net').readlink():
             time.sleep(0.01)
@@ -51,6 +52,7 @@ class Network:
                 packet = os.read(source, 2048)
                 self.carried += packet
                 for port, number in ports.items():
-                    if port != source and not self.cut_off & {number, ports[source]} and self._random.random() >= self.loss:
+                    if port != source and not self.cut_off & {number,
+                                                              ports[source]} and self._random.random() >= self.loss:
                         with suppress(OSError):  # the device is not up yet
                             os.write(port, packet)

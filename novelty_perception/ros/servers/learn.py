@@ -31,7 +31,8 @@ def learn(learning: LearnQueue, activation: Activation, request: Learn.Request |
     learned, report = learning.run(request.name, lambda progress: perception.learn(
         request.name, examples, parent=request.parent or None, aliases=request.aliases, query=request.query or None,
         mode=request.mode or request.NEW, meaning=request.meaning or None, force=request.force,
-        instance=request.instance, boxes=boxes, counter_examples=list(map(decode_image_message, request.counter_examples)),
+        instance=request.instance, boxes=boxes,
+        counter_examples=list(map(decode_image_message, request.counter_examples)),
         progress=progress, share_threads=True), progress)
     return {'message': report, 'category': category_message(learned.category)}
 

@@ -121,7 +121,8 @@ def _inventory(activation: Activation, request: Inventory.Request) -> Inventory.
                               pictures=request.pictures)
     with memory.held(writes=False):
         route = memory.survey.route
-    return Inventory.Response(message=f'Things: {len(things)}.', objects=[thing_message(one, map_frame) for one in things],
+    return Inventory.Response(message=f'Things: {len(things)}.',
+                              objects=[thing_message(one, map_frame) for one in things],
                               route=list(map(point_message, route)))
 
 
