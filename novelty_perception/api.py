@@ -140,7 +140,7 @@ class Perception:
     @serial_libraries()
     def detect(self, image: Image, *, proposals: Sequence[Box] | None = None, candidates: bool = False,
                effort: Effort = 'glance', turns: int = 0, number: int | None = None, masks: bool = False,
-               progress: Progress | None = None) -> list[Detection]:
+               hints: bool = False, progress: Progress | None = None) -> list[Detection]:
         """The objects in a frame, best first; or with `proposals`, a verdict for each of those boxes, in order.
 
         `candidates` adds boxes below the threshold, once for each plausible category. An `effort` of 'tiles' also
@@ -148,9 +148,10 @@ class Perception:
         many quarter turns anticlockwise make the frame upright, unless the setting `camera_rotation` says. With its
         `number` in a camera's frames, a glance takes one of the closer looks of 'tiles', so that they are spread out.
         `masks` gives each object its `mask`, and adds the things that only a mask brings out, as Background.
+        `hints` adds a few boxes that are only worth a closer look, for a Memory.
         """
         detector = replace(self.detector(effort), number=number)
-        return self._detect(image, detector, effort, turns, progress, proposals, candidates, masks)
+        return self._detect(image, detector, effort, turns, progress, proposals, candidates, masks, hints)
 
     @serial_libraries()
     def where(self, phrase: str, image: Image, *, effort: Effort = 'tiles', turns: int = 0, masks: bool = False,
@@ -182,12 +183,13 @@ class Perception:
         return question
 
     @serial_libraries()
-    def read_crop(self, image: Image, box: Boxes, seen: View | None = None, turns: int = 0) -> crops.Crop:
+    def read_crop(self, image: Image, box: Boxes, seen: View | None = None, turns: int = 0,
+                  sought: crops.Sought | None = None) -> crops.Crop:
         """A closer look at a box (4,) of pixels, fused with the view that `detect` gave of it, if any."""
         turns = self.turns(turns)
         upright = _turned(image, turns)
         crop = crops.read_crop(self._reader(), upright, turned_boxes(box[None], image.shape, turns)[0], seen,
-                               PRESET_PATCHES[self.settings.preset])
+                               PRESET_PATCHES[self.settings.preset], sought)
         return replace(crop, box=turned_boxes(crop.box[None], upright.shape, -turns)[0])
 
     @serial_libraries()
@@ -288,12 +290,13 @@ class Perception:
 
     def _detect(self, image: Image, detector: Detector, effort: Effort, turns: int, progress: Progress | None,
                 proposals: Sequence[Box] | None = None, candidates: bool = False,
-                masks: bool = False) -> list[Detection]:
+                masks: bool = False, hints: bool = False) -> list[Detection]:
         image, turns = checked_image(image), self.turns(turns)
         upright, others = _turned(image, turns), None
         if proposals is None:
             examined = detector.candidates(upright, effort, progress or Progress())
             found = suppression.select(examined, detector.recognizer, candidates=candidates)
+            found += suppression.hints(examined, found, np.sqrt(image.size / 3)) if hints else []
             others = turned_boxes(examined.boxes, upright.shape, -turns), examined.objectness
         else:
             boxes = turned_boxes(checked_proposals(proposals), image.shape, turns)

@@ -90,6 +90,7 @@ class Detection:
     matched_by: MatchedBy | None = None  # set with `category`
     guess: str | None = None  # if it is not Known: the vocabulary's word for it, if one stands out
     mask: Mask | None = field(default=None, repr=False, compare=False)  # if masks were asked for
+    is_hint: bool = False  # too small and faint to report, but worth a closer look by the memory
 
 
 def best_first(detections: Iterable[Detection]) -> list[Detection]:

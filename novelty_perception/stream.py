@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
@@ -12,7 +12,7 @@ from novelty_perception.api import Image, Perception
 from novelty_perception.detection.detector import Effort
 from novelty_perception.media.pixels import checked_image
 from novelty_perception.progress import Progress
-from novelty_perception.results import Box, Detection
+from novelty_perception.results import Box, Detection, Verdict
 from novelty_perception.threads import serial_libraries
 from novelty_perception.tracking.motion import Motion, MotionEstimator, Thumbnail
 from novelty_perception.tracking.tracker import Tracker, detections_of
@@ -49,6 +49,7 @@ class Stream:
     def __init__(self, perception: Perception, clock: Callable[[], float] = time.monotonic) -> None:
         self.age = 0.0  # seconds since the keyframe behind the oldest verdict of the last result
         self.keyframes = 0  # how many have been started
+        self.hints: list[Detection] = []  # of the last frame: give them to a Memory with its objects
         self._perception, self._clock = perception, clock
         self._backbone = ThreadPoolExecutor(1, thread_name_prefix='keyframes')
         self._motion = MotionEstimator()
@@ -86,7 +87,7 @@ class Stream:
             self._abandon()
         if proposals is not None:
             self._abandon(lose_tracks=False)
-            self.age, self.keyframes = 0.0, self.keyframes + 1
+            self.age, self.keyframes, self.hints = 0.0, self.keyframes + 1, []
             return self._tracker.update(self._perception.detect(image, proposals=proposals, turns=turns), thumbnail,
                                         (), now)
         if self._running and self._running.result.done():
@@ -101,7 +102,9 @@ class Stream:
         tracks = self._tracker.visible(since=now - CONFIG.max_age)
         self.age = now - min([self._verified_at, *(track.seen_at for track in tracks)])
         self._answered_at = self._clock()
-        return detections_of(tracks)
+        found = detections_of(tracks)
+        self.hints = [one for one in found if one.is_hint and one.verdict == Verdict.BACKGROUND]
+        return [replace(one, is_hint=False) for one in found if one not in self.hints]
 
     def _follow(self, thumbnail: Thumbnail) -> None:
         before = self._previous
@@ -135,7 +138,7 @@ class Stream:
         has_time = self._latest and self._latest.seconds < CONFIG.spare / self._perception.settings.look_rate
         progress = Progress()
         result = self._backbone.submit(self._perception.detect, image, effort=effort, turns=self._turns,
-                                       number=next(self._windows) if has_time else None, progress=progress)
+                                       number=next(self._windows) if has_time else None, hints=True, progress=progress)
         keyframe = self._running = _Keyframe(thumbnail, effort, now, progress, result)
         result.add_done_callback(lambda _: setattr(keyframe, 'seconds', self._clock() - now))
         self.keyframes += 1

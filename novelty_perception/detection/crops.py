@@ -10,6 +10,7 @@ from novelty_perception.detection import people
 from novelty_perception.detection.candidates import resolution_weights
 from novelty_perception.detection.reader import Reader, cut, whole_frame
 from novelty_perception.models.contracts import PHOTO_PATCHES
+from novelty_perception.vectors import Vectors
 from novelty_perception.views import View, fuse
 
 
@@ -36,15 +37,29 @@ class Crop:
     picture: NDArray[np.uint8] | None  # BGR; None unless it is free of people
 
 
-def read_crop(reader: Reader, image: NDArray[np.uint8], box: Boxes, seen: View | None, seen_patches: int) -> Crop:
+@dataclass(frozen=True, eq=False)
+class Sought:
+    """A remembered thing that should be at a box, as far as localisation can tell."""
+
+    directions: Vectors  # (n, D), of its views
+    reach: float  # pixels by which it may lie beside the box
+
+
+def read_crop(reader: Reader, image: NDArray[np.uint8], box: Boxes, seen: View | None, seen_patches: int,
+              sought: Sought | None = None) -> Crop:
     """`seen` is the view of `box` (4,) from a pass of `seen_patches` over the whole frame; the two are fused."""
-    with reader.read(image, PHOTO_PATCHES, window_around(box)) as reading:
+    reach = sought.reach if sought else 0
+    with reader.read(image, PHOTO_PATCHES, window_around(box, reach)) as reading:
         boxes, objectness = reading.propose(CONFIG.boxes)
-        overlap = iou(box[None], boxes)[0]
+        shifts = np.tile((box[:2] + box[2:] - boxes[:, :2] - boxes[:, 2:]) / 2, 2).clip(-reach, reach)
+        overlap = iou(box[None], boxes + shifts)[0]
         near = overlap >= CONFIG.same_thing
         found, _, masks = reading.examine(np.vstack([boxes[near], box]), np.r_[objectness[near], 0])
         persons = reading.features.persons()
-    best = int(np.argmax(found.objectness * np.r_[overlap[near], 1]))
+    fits = found.objectness * np.r_[overlap[near], 1]
+    if sought:
+        fits *= (np.array([view.direction for view in found.views]) @ sought.directions.T).max(axis=1).clip(0)**2
+    best = int(np.argmax(fits))
     box, view = found.boxes[best], replace(found.views[best], framing=seen.framing if seen else 0.0)
     if seen:
         view = fuse([seen, view], [resolution_weights(box[None], whole_frame(image), seen_patches)[0], 1])
@@ -67,9 +82,10 @@ def box_in_picture(picture: NDArray[np.uint8]) -> Boxes:
     return np.asarray(frame + np.r_[margin, -margin])
 
 
-def window_around(box: Boxes) -> Boxes:
-    """The crop (1, 4) for a box (4,). It may reach past the frame."""
-    half, middle = max(CONFIG.context * (box[2:] - box[:2]).max(), CONFIG.smallest) / 2, (box[:2] + box[2:]) / 2
+def window_around(box: Boxes, reach: float = 0) -> Boxes:
+    """The crop (1, 4) for a box (4,) whose thing may lie `reach` pixels beside it. It may pass the frame's edge."""
+    side, middle = (box[2:] - box[:2]).max(), (box[:2] + box[2:]) / 2
+    half = max(CONFIG.context * side, side + 2 * reach, CONFIG.smallest) / 2
     return np.r_[middle - half, middle + half][None]
 
 

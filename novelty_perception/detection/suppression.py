@@ -1,13 +1,13 @@
 """Candidates to one detection for each object, by soft-NMS on their objectness."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from novelty_perception.boxes import areas, intersections
+from novelty_perception.boxes import areas, intersections, iou
 from novelty_perception.detection.candidates import Candidates
 from novelty_perception.recognition.decision import Decisions
 from novelty_perception.recognition.recognizer import Label, Recognizer
@@ -24,6 +24,9 @@ class SuppressionConfig:
     unknown_rank: float = 1 / 3  # of its logit: an Unknown box must not crowd out a Known box of the same thing
     unfamiliar: float = 0.45  # objectness from which a Background box is worth reporting
     guessed: float = 2.0  # how many times less will do if it has a guess, since the head is less sure of small things
+    hints: int = 3  # in a frame
+    hint: float = 0.12  # objectness from which a small box is one
+    small: float = 0.1  # of the frame's side: the head sees such a thing faintly, and a crop clearly
     plausible: float = -8.0  # logit from which a candidate is listed
     most_per_category: int = 20  # candidates
 
@@ -72,6 +75,14 @@ def select(found: Candidates, recognizer: Recognizer, *, candidates: bool = Fals
         others += [detection(recognizer.candidate(column, float(expit(logit))), found.boxes[row], found.views[row])
                    for row, logit in soft_nms(logits, sameness, CONFIG.plausible, gain, CONFIG.most_per_category)]
     return best_first(objects.values()) + sorted(others, key=lambda one: -one.score)
+
+
+def hints(found: Candidates, reported: Sequence[Detection], frame_side: float) -> list[Detection]:
+    """The likeliest small boxes that are no reported object."""
+    taken = iou(found.boxes, np.array([one.box for one in reported], np.float32).reshape(-1, 4)).max(axis=1, initial=0)
+    chances = found.objectness * (np.sqrt(areas(found.boxes)) < CONFIG.small * frame_side) * (taken < CONFIG.hint)
+    return [replace(detection(Label(), found.boxes[row], found.views[row]), is_hint=True)
+            for row, _ in soft_nms(_log(chances), found.sameness(), np.log(CONFIG.hint), most=CONFIG.hints)]
 
 
 def soft_nms(logits: Scores, clashes: Scores, least: float, gain: float = 1.0,

@@ -28,6 +28,7 @@ class InstanceConfig:
     gone_misses: int = 5  # and after which it is deleted
     old_position: float = 0.7  # what earlier measurements of a position are still worth after a comparable one
     second_looks: int = 2  # how many of its best views get one
+    clearer: float = 1.3  # times their quality, from which a new view gets one too
     comparable: float = 1 / 3  # of their summed weight, from which a measurement is comparable
 
 
@@ -131,11 +132,11 @@ class Instance:
 
     @property
     def unread(self) -> StoredView | None:
-        """The view that is due for a second look: the best with a picture, until enough have had one."""
-        views = self.views.each
-        if sum(one.view.second_look is not None for one in views) >= CONFIG.second_looks:
-            return None
-        return next((one for one in views if one.has_picture and one.view.second_look is None), None)
+        """The view that is due for a second look: the best with a picture, unless enough as good have had one."""
+        due = next((one for one in self.views.each if one.has_picture and one.view.second_look is None), None)
+        as_good = sum(one.view.second_look is not None and CONFIG.clearer * one.quality >= due.quality
+                      for one in self.views.each) if due else 0
+        return due if as_good < CONFIG.second_looks else None
 
     def add_second_look(self, stored: StoredView, look: Vectors) -> None:
         stored.view, stored.is_saved = replace(stored.view, second_look=look), False

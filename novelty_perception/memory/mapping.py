@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from novelty_perception.boxes import Boxes, areas, intersections, iou, pixel_scale
-from novelty_perception.detection.crops import Crop
+from novelty_perception.detection.crops import Crop, Sought
 from novelty_perception.media.pixels import small_jpeg
 from novelty_perception.memory import association, instances, visibility
 from novelty_perception.memory.association import Associator, Match, Sighting
@@ -69,6 +69,7 @@ class FrameMapper:
         self._in_view: dict[int, InView] = {}  # by the instance's id
         self._records: list[CropRecord] = []
         self._dismissed: dict[int, int] = {}  # frames left, by track id
+        self._doubted: set[int] = set()  # ids of the instances that have had half a miss
         self._provisional: set[int] = set()  # ids of the instances whose steady view goes when its streak ends
         self._pose: Pose | None = None  # of the camera, when it last moved
         self._updated_at = 0.0
@@ -101,7 +102,7 @@ class FrameMapper:
         for target, record in plan.records.items():
             self._replay(target, record, plan, observation, before)
         for target, record in fresh.items():
-            self._count_miss(target, plan.crops[target], record, observation)
+            self._count_miss(target, plan, record, observation)
         for id in (before.keys() - self._in_view.keys()) & self._map.instances.keys():
             database.save(self._map.instances[id])  # with when it was last seen
         self._settle_steady_views()
@@ -137,6 +138,7 @@ class FrameMapper:
             target.is_expected = True
             if id not in by_id and (target.can_be_missed or target.pixels > instance.views.each[0].view.pixels):
                 target.unchecked = self._in_view[id].unchecked if id in self._in_view else np.inf
+                target.sought = Sought(instance.views.directions, visibility.drift_in_pixels(observation, instance))
                 plan.targets.append(target)
         for target in plan.targets:
             if target.instance:
@@ -192,6 +194,7 @@ class FrameMapper:
              before: Mapping[int, InView]) -> None:
         is_news = crop is not None or plan.moved or not instance.is_confirmed
         instance.hit(observation.stamp)
+        self._doubted.discard(instance.id)
         if target.detection:  # a track that the detector has given twice is no single frame's mistake
             instance.hits = max(instance.hits, min(target.detection.hits, instances.CONFIG.confirmed_hits))
         last, category = before.get(instance.id), plan.categories.get(target)
@@ -215,8 +218,8 @@ class FrameMapper:
             asked_about.misses = instances.CONFIG.faded_misses  # the camera stands still, so that was no blur
             self._map.database.save(asked_about)
 
-    def _count_miss(self, target: Target, crop: Crop, record: CropRecord, observation: Observation) -> None:
-        instance = self._map.find(record.asked_about)
+    def _count_miss(self, target: Target, plan: Plan, record: CropRecord, observation: Observation) -> None:
+        instance, crop = self._map.find(record.asked_about), plan.crops[target]
         if not instance or instance.id in self._in_view or not target.can_be_missed or crop.is_person:
             return
         cosine, similarity = instance.similarity_to(crop.view), self._map.similarity
@@ -224,7 +227,12 @@ class FrameMapper:
         # From a new side, something that fills its place may be the object itself, though it looks quite different.
         other_side = (not same_side and cosine >= similarity.remote and crop.view.objectness >= CONFIG.an_object
                       and association.coincide(instance.extent, observation.locate(observation.fractions(crop.box))))
-        if cosine < similarity.same and not other_side:
+        if cosine >= similarity.same or other_side:
+            return
+        if plan.moved and cosine >= similarity.related and instance.id not in self._doubted:
+            self._doubted.add(instance.id)  # motion blurs a thing until it only resembles itself
+        else:
+            self._doubted.discard(instance.id)
             instance.misses, record.contradicts = instance.misses + 1, same_side and cosine < similarity.related
             self._map.database.save(instance)
 
@@ -248,6 +256,7 @@ class FrameMapper:
         self._in_view = {instance.id: one for id, one in reversed(self._in_view.items())
                          if (instance := self._map.find(id))}
         self._updated_at = time.monotonic()
+        self._doubted &= self._map.instances.keys()
         if plan.moved:
             self._pose = observation.camera_pose
 

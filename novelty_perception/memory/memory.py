@@ -14,7 +14,7 @@ from novelty_perception.api import Perception
 from novelty_perception.detection.crops import box_in_picture
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.files import decode_image
-from novelty_perception.memory import answers
+from novelty_perception.memory import answers, listing
 from novelty_perception.memory.answers import Answer, Thing, Unfamiliar
 from novelty_perception.memory.corrections import Correction, corrected
 from novelty_perception.memory.database import Database
@@ -104,13 +104,15 @@ class Memory:
         with self._observing:
             turns = self._upright.turns(observation.camera_pose) if turns is None else turns
             if detections is None:
-                detections = self._perception.detect(observation.image, turns=turns, number=next(self._numbers))
+                detections = self._perception.detect(observation.image, turns=turns, number=next(self._numbers),
+                                                     hints=True)
             with self.held(writes=False):
                 mapper = self._mapper
                 plan = mapper.plan(observation, detections, crops)
             for target in plan.wanted:  # the slow part, during which questions are answered
                 seen = target.detection.view if target.detection else None
-                plan.crops[target] = self._perception.read_crop(observation.image, target.box, seen, turns)
+                plan.crops[target] = self._perception.read_crop(observation.image, target.box, seen, turns,
+                                                                target.sought)
             with self.held() as instance_map:
                 if mapper is self._mapper:  # or else the map changed, or the memory was cleared
                     self.survey.add(observation, is_new_view=plan.moved or bool(plan.wanted))
@@ -178,17 +180,7 @@ class Memory:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
                                f'{radius} m around {near} is no place; the radius must be over 0.')
         with self.held(writes=False) as instance_map:
-            gaps = {id: 0 if near is None else np.inf if one.extent is None else np.linalg.norm(
-                (np.abs(one.extent.centre[:2] - near[:2]) - one.extent.size[:2] / 2).clip(0))
-                for id, one in instance_map.instances.items() if one.is_confirmed}
-            things = [Thing(id, label.category, label.likely_parent, label.matched_by, label.guess, label.score,
-                            one.extent,
-                            one.hits, one.last_stamp,
-                            b''.join(instance_map.database.pictures(one.views.each, int(pictures))))
-                      for id, gap in gaps.items() if near is None or gap <= radius
-                      for one, label in [(instance_map.instances[id], instance_map.labels[id])]]
-        return sorted(things, key=lambda one: (gaps[one.id], not one.category, not one.guess,
-                                               (one.category or one.guess or '').casefold(), one.id))
+            return listing.inventory(instance_map, near, radius, pictures=pictures)
 
     def unfamiliar(self) -> list[Unfamiliar]:
         """Recurring things that no category accepts, the most often seen first."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes, areas, iou
+from novelty_perception.detection.crops import Sought
 from novelty_perception.memory.association import seen_from_here
 from novelty_perception.memory.instances import Instance, resolution_weight
 from novelty_perception.results import Detection
@@ -19,6 +20,7 @@ class SchedulingConfig:
     """Priorities add up, and have no unit: 1 is urgent."""
 
     new: float = 1.5  # for a box that is no instance yet, besides its objectness
+    hint: float = 1.0  # in place of that, for a mere hint
     new_named: float = 0.5  # and more if it is Known or Unknown
     finer: float = 4.0  # times the gain in resolution weight,
     least_finer: float = 0.1  # if that is more than this
@@ -53,6 +55,7 @@ class Target:
     unchecked: float = np.inf  # frames for which it has surely shown its instance, since the last crop
     is_expected: bool = False  # its instance's place is in plain view
     is_dismissed: bool = False  # its track showed a person, or nothing new, a moment ago
+    sought: Sought | None = None  # if the detector did not give it
 
     @property
     def pixels(self) -> float:
@@ -91,7 +94,8 @@ def priority(target: Target, camera: Vector | None) -> float:
     instance, whole = target.instance, CONFIG.cut if target.cut else 1.0
     if instance is None:
         assert target.detection
-        return whole * (CONFIG.new + target.detection.objectness + CONFIG.new_named * target.is_named)
+        new = CONFIG.hint if target.detection.is_hint else CONFIG.new
+        return whole * (new + target.detection.objectness + CONFIG.new_named * target.is_named)
     if instance.is_faded and target.detection is None:
         return CONFIG.faded
     finer = resolution_weight(target.pixels, cut=target.cut) - max(one.resolution for one in instance.views.each)

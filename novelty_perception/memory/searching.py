@@ -58,8 +58,9 @@ class Search:
         return [replace(one, seen_now=one.id in self.in_view) for one in misses[:CONFIG.near_misses]]
 
     def unread(self, question: Question, most: int) -> list[Instance]:
-        """The likeliest answers that could have had a second look, and have had none."""
-        unread = [one for one in self.instance_map.unread() if one.views.fused.second_look is None]
+        """The likeliest answers that have a better view than any that has had a second look."""
+        unread = [one for one in self.instance_map.unread() if one.unread is next((
+            view for view in one.views.each if view.has_picture or view.view.second_look is not None), False)]
         best = self._logits(question, unread)
         return [unread[row] for row in np.argsort(-best)[:most] if best[row] >= second_look.CONFIG.hopeless]
 

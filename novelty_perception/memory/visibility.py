@@ -7,6 +7,7 @@ import numpy as np
 from novelty_perception.boxes import Boxes, areas, cell_centres, pixel_scale
 from novelty_perception.memory import association
 from novelty_perception.memory.index import SpatialIndex
+from novelty_perception.memory.instances import Instance
 from novelty_perception.space.depth import noise, readings_at
 from novelty_perception.space.observation import Observation
 from novelty_perception.space.poses import from_parent
@@ -54,6 +55,15 @@ def expected(observation: Observation, index: SpatialIndex) -> dict[int, Boxes]:
         if np.isfinite(readings).mean() > CONFIG.measured and hidden.mean() < CONFIG.hidden:
             found[int(rows['id'][row])] = pixels[row]
     return found
+
+
+def drift_in_pixels(observation: Observation, instance: Instance) -> float:
+    """How far beside its expected box an instance may show, since localisation drifts."""
+    assert observation.optics and instance.extent and observation.camera_position is not None
+    distance = max(float(np.linalg.norm(instance.extent.centre - observation.camera_position)),
+                   association.CONFIG.drift)
+    focal_length = observation.optics.fx * observation.image.shape[1] / observation.optics.width
+    return focal_length * (association.CONFIG.drift / distance + association.CONFIG.drift_per_metre)
 
 
 def is_dark(observation: Observation) -> bool:

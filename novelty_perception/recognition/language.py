@@ -15,6 +15,7 @@ from scipy.special import softmax
 from novelty_perception.models.language_head import LanguageHead
 from novelty_perception.recognition.vocabulary import Vocabulary
 from novelty_perception.vectors import Scores, Vectors, spread_evenly, unit
+from novelty_perception.views import View
 
 Words = NDArray[np.bool_]  # (words,)
 
@@ -24,6 +25,7 @@ class LanguageConfig:
     fitting: float = 0.1  # of the best word's chance, from which a name fits an example
     second_look_scale: float = 80.0  # logits for each unit of cosine: SigLIP 2's own 113 is too sure of small crops
     weak: float = 0.1  # the quantile of a category's examples that marks a weak one
+    worth_saying: float = 0.15  # the chance from which a word is a better title than none
     examples: int = 16  # of a category, that the head reads
 
 
@@ -112,6 +114,12 @@ class Language:
         second = head if looks is None else _impression(self.second_look_chances(looks), words)
         looks = self._head.restored(self._head(embeddings)) if looks is None else looks
         return Meaning(words, head, second, unit(self.centred(looks).mean(axis=0)))
+
+    def best_guesses(self, views: Sequence[View]) -> list[str | None]:
+        """For people to read, so a word need not stand out as it must for a `guess`."""
+        chances = [self.head_chances(view.embedding[None]) if view.second_look is None
+                   else self.second_look_chances(view.second_look[None]) for view in views]
+        return self.vocabulary.guesses(np.vstack(chances), CONFIG.worth_saying) if views else []
 
     def contradicts(self, guess: str | None, meaning: Meaning) -> bool:
         """Whether a guess is a word that neither a category's name nor its examples bear."""

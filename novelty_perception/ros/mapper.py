@@ -88,7 +88,7 @@ class Mapper:
         if not searches and not rate:
             return
         if any(searches):
-            detections = self._perception.detect(observation.image, effort='careful', turns=turns,
+            detections = self._perception.detect(observation.image, effort='careful', turns=turns, hints=True,
                                                  progress=Progress(cancel=self._stopped))
         looks = self._memory.observe(observation, detections, turns=turns, crops=MOST_CROPS if searches else allowed)
         self._budget.spend(looks)

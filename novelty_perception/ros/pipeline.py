@@ -163,6 +163,6 @@ class Pipeline:
                 detections_3d_message(Header(stamp=header.stamp, frame_id=map_frame), detections, observation))
         if self._outputs.overlay.get_subscription_count():
             self._outputs.overlay.publish(image_message(draw_detections(image, detections), header))
-        self.mapper.offer(observation, tracked, turns)
+        self.mapper.offer(observation, [*tracked, *self._stream.hints], turns)
         self._finished.append(time.monotonic())
         self._frame_seconds = self._finished[-1] - start

@@ -76,7 +76,8 @@ def test_positions_boxes_and_markers_are_on_the_map(node, cards):
     message = camera.until(lambda: next((each for each in boxes if each.detections), None))
     box = message.detections[0].bbox
     assert message.header.frame_id == 'map' and stamp_nanoseconds(message) in camera.poses
-    assert xyz(box.center.position) == AT_HERE and box.size.x < 0.05 and 0.2 < box.size.y < 0.55
+    assert xyz(box.center.position) == AT_HERE and box.size.y < 0.05 and 0.2 < box.size.x < 0.55
+    assert abs(box.center.orientation.z) == pytest.approx(0.5**0.5, abs=0.05)  # its long side runs across the view
 
     _, cube, label = camera.until(lambda: next((each.markers for each in markers if len(each.markers) > 1), None))
     assert (cube.type, cube.header.frame_id, xyz(cube.pose.position)) == (Marker.CUBE, 'map', AT_HERE)

@@ -142,7 +142,8 @@ def test_closing_a_client_ends_its_own_node(node):
 def test_force_reaches_the_library(request_type, force):
     perception = Mock(learn=Mock(side_effect=NoveltyError(ErrorCode.TOO_FEW_IMAGES, 'Refused.')))
     with pytest.raises(NoveltyError, match='Refused'):
-        learn(Mock(run=lambda _, work, progress: work(progress)), perception, request_type(force=force), Progress())
+        learn(Mock(run=lambda _, work, progress: work(progress)), Mock(perception=perception),
+              request_type(force=force), Progress())
     assert perception.learn.call_args.kwargs['force'] is force
 
 

@@ -91,7 +91,7 @@ class ScriptedPerception(Perception):
         for step in (-0.08, 0, 0.08):
             self.show(memory, props, y=y + step, **where)
 
-    def read_crop(self, image, box, seen=None, turns=0):
+    def read_crop(self, image, box, seen=None, turns=0, sought=None):
         self.crops_read += 1
         for one, own in self._props:
             if iou(own[None], box[None])[0, 0] > 0.2:
