@@ -1,4 +1,4 @@
-"""`novelty demo`: detects, learns and detects again, on photos that come with the installation."""
+"""`novelty demo`: detects, learns, detects again and asks, on photos that come with the installation."""
 
 from __future__ import annotations
 
@@ -35,7 +35,9 @@ def _demo(call: Invocation) -> int:
 
     console, photos, other_view = call.console, demo_photos(), second_motorcycle_view()
     with TemporaryDirectory(prefix='novelty-demo-') as store, ExitStack() as stack:
-        perception = Perception(call.settings.updated({'store': store}), progress=console.progress)
+        # A first try should not wait for SigLIP 2's download.
+        perception = Perception(call.settings.updated({'store': store, 'language': 'light', 'web.enabled': False}),
+                                progress=console.progress)
         perception.load()
         known = counted(len(perception.import_starter()), 'category', 'categories')
         detector: Perception | DemoNode = perception
@@ -56,6 +58,11 @@ def _demo(call: Invocation) -> int:
 
         console.say('', '3. Look again.', '')
         _detect(call, detector, 'motorcycle-after', other_view)
+
+        console.say('', '4. Ask "where is the spoon?", which it was never taught.', '')
+        answers = detector.where('the spoon', photos['coffee'])
+        console.say(*[f'Found {one.category} by its {one.matched_by}, with a score of {one.score:.2f}.'
+                      for one in answers] or ['It found none.'])
     console.say('', f'The pictures are in {call.arguments.out}. To teach your own: novelty learn NAME [PHOTO...]')
     return SUCCESS
 

@@ -18,7 +18,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.msg import ClassifiedObjects
+from novelty_perception.msg import ClassifiedObjects, ObjectInstance
 from novelty_perception.results import Detection, Verdict
 from novelty_perception.ros.client import NoveltyClient
 from novelty_perception.ros.conversions import box_corners, image_message
@@ -28,7 +28,7 @@ _TIMEOUT_SECONDS = 120.0
 
 
 class DemoNode:
-    """`Perception`'s `detect` and `learn`, done by a node through its topics and its action."""
+    """`Perception`'s `detect`, `learn` and `where`, done by a node through its topics and its actions."""
 
     def __init__(self, camera: Node, process: subprocess.Popen[bytes]) -> None:
         self._camera, self._process = camera, process
@@ -39,7 +39,7 @@ class DemoNode:
 
     def detect(self, photo: NDArray[np.uint8]) -> list[Detection]:
         """Publish a BGR (H, W, 3) photo once a second until its objects come back."""
-        header = Header(stamp=self._camera.get_clock().now().to_msg(), frame_id='camera')
+        header = self._header()
         deadline, next_frame = time.monotonic() + _TIMEOUT_SECONDS, 0.0
         while not self._replies or self._replies[-1].header != header:
             if self._process.poll() is not None or time.monotonic() > deadline:
@@ -54,6 +54,16 @@ class DemoNode:
 
     def learn(self, name: str, images: Sequence[NDArray[np.uint8]]) -> None:
         self._client.learn(name, images)
+
+    def where(self, phrase: str, photo: NDArray[np.uint8]) -> list[ObjectInstance]:
+        camera = self._camera.create_timer(0.2, lambda: self._publisher.publish(image_message(photo, self._header())))
+        try:
+            return list(self._client.where_is(phrase, no_learn=True).instances)
+        finally:
+            self._camera.destroy_timer(camera)
+
+    def _header(self) -> Header:
+        return Header(stamp=self._camera.get_clock().now().to_msg(), frame_id='camera')
 
 
 @contextmanager

@@ -163,6 +163,7 @@ def test_the_demo_script(tmp_path):
     before, after = demo.stdout.split('3. Look again')
     assert 'Known: cat' in before and 'Known: motorcycle' not in before
     assert 'Known: motorcycle' in after and 'Active, and listening' in demo.stderr
+    assert 'Found spoon by its name' in after
     overlays = [read_image(tmp_path / f'novelty_demo/motorcycle-{moment}.jpg') for moment in ('before', 'after')]
     assert not np.array_equal(*overlays)
     assert not Path(os.environ['XDG_DATA_HOME']).exists()
