@@ -17,8 +17,8 @@ def test_the_settings_page_is_current():
         'run: python -m tools.write_settings_reference')
 
 
-def test_the_node_page_names_every_field_and_error_code():
-    page = (ROOT / 'docs/node.md').read_text()
+def test_the_manual_names_every_field_and_error_code():
+    page = (ROOT / 'docs/node.md').read_text() + (ROOT / 'docs/fleet.md').read_text()
     lines = [line.partition('#')[0].split() for path in [*ROOT.glob('msg/*.msg'), *ROOT.glob('srv/*.srv'),
                                                         *ROOT.glob('action/*.action')]
              for line in path.read_text().splitlines()]

@@ -1,5 +1,6 @@
 """What holds for every command, and needs no model."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -34,7 +35,7 @@ def test_help_needs_no_third_party_package():
 def test_the_manual_has_every_command_and_option(novelty, capfd, name):
     with pytest.raises(SystemExit):
         novelty(name, '--help')
-    options = {word.strip('[],') for word in capfd.readouterr().out.split() if word.lstrip('[').startswith('--')}
+    options = set(re.findall(r'--\w[\w-]*', capfd.readouterr().out))
     manual = (ROOT / 'docs' / 'cli.md').read_text()
     assert '--json' in options
     assert [word for word in (f'novelty {name}', *options) if word not in manual] == []
