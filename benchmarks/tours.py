@@ -89,8 +89,8 @@ def _tour(seed: int, taught: str) -> list[Answer]:
 
 
 def _cell(answer: Answer) -> str:
-    text = (f'{answer.off_centre:.2f}' if answer.present
-            else 'FALSE') if answer.instances else 'MISSED' * answer.present
+    placed = f'{answer.off_centre:.2f}' if answer.present else 'FALSE'
+    text = placed if answer.instances else 'MISSED' * answer.present
     return f'{answer.name} {text or "-"}' + f' x{answer.instances}' * (answer.instances > 1) + '*' * answer.looked
 
 

@@ -101,9 +101,9 @@ class Perception:
         thread, and frames use one thread fewer.
         """
         aliases = [aliases] if isinstance(aliases, str) else aliases
-        job = LearnJob(Request(name, _several(images), parent, aliases, query, mode, meaning, one_thing, force,
-                               instance,
-                               boxes, _several(counter_examples)), self.store, self.settings, progress or Progress())
+        request = Request(name, _several(images), parent, aliases, query, mode, meaning, one_thing, force, instance,
+                          boxes, _several(counter_examples))
+        job = LearnJob(request, self.store, self.settings, progress or Progress())
         with self._budget.borrowed() if share_threads else nullcontext():
             threads = 1 if share_threads else self._threads()
             lesson = job.finish(self.backend(), self._knowledge(threads), lambda: self._towers(threads), threads)

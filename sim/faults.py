@@ -28,11 +28,10 @@ class Faults:
     def map_to_odom(self, x: float, y: float, yaw: float, seconds: float) -> tuple[float, float, float]:
         """x, y and yaw of the odometry's frame on the map, given the robot's true pose."""
         if self._last:
-            travel = math.hypot(x - self._last[0],
-                                y - self._last[1]) + abs(math.remainder(yaw - self._last[2], math.tau))
+            travel = math.dist((x, y), self._last[:2]) + abs(math.remainder(yaw - self._last[2], math.tau))
             self._error += self._random.normal(0, _DRIFT) * math.sqrt(travel)
             self._error *= self._random.random() > (seconds - self._last[3]) / _CORRECTION
         self._last = x, y, yaw, seconds
-        shift = complex(*self._error[:2]) + complex(x,
-                                                    y) * (1 - np.exp(1j * self._error[2]))  # it turns about the robot
+        # The error in yaw turns the map about the robot.
+        shift = complex(*self._error[:2]) + complex(x, y) * (1 - np.exp(1j * self._error[2]))
         return shift.real, shift.imag, float(self._error[2])

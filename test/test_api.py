@@ -214,7 +214,7 @@ def test_the_default_store_begins_with_a_starter_set_that_fits_the_model():
     perception = Perception()
     assert known(perception.detect(PHOTOS['cat']))[0].category == 'cat'
     assert perception.detect(PHOTOS['coffee'])[0].parent == 'tableware'
-    assert len(perception.categories()) == 30 and not perception.problems()
+    assert len(perception.categories()) == 29 and not perception.problems()
 
 
 def test_missing_or_wrong_weights_and_providers_are_named(tmp_path):

@@ -37,7 +37,7 @@ from novelty_perception.recognition.vocabulary import Vocabulary
 from novelty_perception.results import Verdict
 from novelty_perception.views import PHOTO
 from tools.fingerprint import fingerprint
-from tools.instance_weights import fit_instances
+from tools.instance_weights import UNFITTED, fit_instances
 
 FALSE_FOUND = 0.0045  # the share of absent categories that a frame may report
 KEPT = 0.98  # the share of confident true boxes that the allowance keeps from being Unknown
@@ -222,6 +222,8 @@ def main() -> None:
         samples = in_frames(perception) if features == 'dinov2' else [collect(perception, 'glance', close_ups())]
         model_id = perception.backend().model_id
         model = replace(fit(perception.recognizer(), *samples), fitted_for=fingerprint(model_id))
+        old = DecisionModel.load(DecisionModel.path(model_id))  # a lesson asks the saved model for an instance's twins
+        replace(old, weights={**UNFITTED, **old.weights}).save(DecisionModel.path(model_id))
         of_instances = fit_instances(perception, TowersMemo(), model.weights['photos'].get('objectness', 0),
                                      _regression)
         model = replace(model, weights={**model.weights, **of_instances})

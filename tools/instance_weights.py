@@ -30,6 +30,8 @@ PRODUCTS = ('oil', 'milk', 'ketchup', 'salt', 'saladdressing', 'peanut', 'juice'
             'mayonnaise', 'vinaigrette', 'spaghetti')
 FALSE_SHARE = 0.01  # of other products' views, that may pass for an instance
 OTHER_COLOUR = 0.05  # share of a product's own views that the limit on colour may refuse
+UNFITTED = {key: {'colour' if key == COLOUR_LIMIT else 'nearest': 0.0, 'bias': -1.0} for key in (COLOUR_LIMIT, *(
+    instance_key(colour=colour, second_look=look) for colour, look in product((False, True), repeat=2)))}
 _LESSONS = (1, 1, 2, 3, 3, 5)  # how many boxes each round teaches from
 _TINT = 25  # CIELAB units, so that a white thing changes too
 _NEAR = 0.2  # IoU from which a box is about the labelled object

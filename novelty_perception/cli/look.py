@@ -112,8 +112,7 @@ def _where(call: Invocation) -> int:
         call.console.warn(question.note)
     if question.place or question.nearest:
         call.console.warn(f'{question.place.words if question.place else "nearest"!r} was not taken into account, '
-                          'since '
-                          'only a map has places.')
+                          'since only a map has places.')
     if question.is_new and (call.settings.web.enabled or not question.wanted):
         _learn_first(call, question)
     return _for_each_frame(call, inputs, answer) or (SUCCESS if found else NOT_FOUND)

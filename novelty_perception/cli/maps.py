@@ -81,14 +81,13 @@ def stored_memory(call: Invocation) -> Memory:
     perception, settings = call.perception, call.settings
     maps = stored_maps(perception.store.folder)
     choices = [one for one in maps if settings.map_id in ('', one[0])]
-    choices = [one for one in choices
-               if one[1] == settings.map_frame] if len({one[0] for one in choices}) < len(choices) else choices
+    if len({id for id, _ in choices}) < len(choices):
+        choices = [one for one in choices if one[1] == settings.map_frame]
     if len(choices) != 1:
         listed = ', '.join(f'{id} (in {frame})' for id, frame in maps)
         raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Give --map one of {listed}.' if maps else
                            f'The store {perception.store.folder} holds no map; make one with `novelty map BAG`, or run '
-                           'the '
-                           'node with a map_id.')
+                           'the node with a map_id.')
     perception.configure(settings.updated(dict(zip(('map_id', 'map_frame'), choices[0], strict=True))))
     memory = Memory(perception)
     for problem in memory.problems():
@@ -108,8 +107,8 @@ def ask_stored_map(call: Invocation, *, max_age: float | None = None, distance: 
     message = ' '.join(filter(None, (describe(found, frame) if found else f'Nothing in the memory answers {phrase!r}.',
                                      question.note, question.doubt(len(found)))))
     answers.report(call, {'name': phrase, 'error_code': ErrorCode.NONE if found else ErrorCode.NOT_FOUND,
-                          'message': message,
-                          'frames_examined': 0, 'learned_from_web': False}, found, misses, frame, out)
+                          'message': message, 'frames_examined': 0, 'learned_from_web': False},
+                   found, misses, frame, out)
     return SUCCESS if found else NOT_FOUND
 
 

@@ -125,6 +125,5 @@ def _digest(instance: Instance) -> str:
     assert instance.extent
     return digest_of(repr((
         [round(value / _PLACE) for value in instance.extent.centre.tolist()], instance.last_time // _TIME,
-        instance.is_faded,
-        instance.given_name, instance.denied_names, instance.steady_view is None,
+        instance.is_faded, instance.given_name, instance.denied_names, instance.steady_view is None,
         sorted((round(one.view.pixels), one.view.second_look is None) for one in instance.views.each))).encode())

@@ -121,8 +121,8 @@ class Replica:
     def _save(self) -> None:
         if self._saved == (self._versions, self._held):
             return
-        for key in [key
-                    for key, one in self._versions.items() if one.forgotten][:max(0, len(self._versions) - MAX_ITEMS)]:
+        forgotten = [key for key, one in self._versions.items() if one.forgotten]
+        for key in forgotten[:max(0, len(self._versions) - MAX_ITEMS)]:
             del self._versions[key], self._held[key]
         with disk.explained(f'The file {self._path}'):
             self._path.parent.mkdir(parents=True, exist_ok=True)

@@ -37,13 +37,11 @@ def write_csv(path: Path, things: Sequence[Thing]) -> None:
     with path.open('w', newline='', encoding='utf-8-sig') as file:
         writer = csv.writer(file)
         writer.writerow(['id', 'category', 'guess', 'parent', 'score', *'xyz', 'size_x', 'size_y', 'size_z',
-                         'sightings',
-                         'last_seen'])
+                         'sightings', 'last_seen'])
         for own in map(record, things):
             writer.writerow([own['id'], *(_as_text(own[key] or '') for key in ('category', 'guess', 'parent')),
-                             own['score'],
-                             *(own['position'] or [''] * 3), *(own['size'] or [''] * 3), own['sightings'],
-                             own['last_seen']])
+                             own['score'], *(own['position'] or [''] * 3), *(own['size'] or [''] * 3),
+                             own['sightings'], own['last_seen']])
 
 
 def _as_text(name: str) -> str:

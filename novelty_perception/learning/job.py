@@ -147,6 +147,9 @@ class LearnJob:
     def _locate(self, learner: Learner, members: Sequence[Member], language: Language | None) -> None:
         names = [self._name, *self._aliases, *([*endings(self._name), self._parent] if self._instance else [])]
         words = language.words_of(list(filter(None, names))) if language else None
+        word = language.vocabulary.find(self._name) if language and not self._instance else None
+        if language and word is not None and not language.vocabulary.entries[word].is_object:
+            return  # a place or a surface is all of its photo
         naming = (lambda rows: language.head_chances(rows) @ words) if language and words is not None else None
         known = next((member.views for member in members if member.name == self._name and self._earlier), None)
         counters = [picture for picture in (*self._earlier, *self._counters) if picture.is_counter]
@@ -155,8 +158,7 @@ class LearnJob:
         if found := sum(bool(new.example.box and old.original)
                         for old, new in zip(self._pictures, located, strict=True)):
             self._notes.append(f'The object was picked out in {found} of the {len(located)} images; `novelty show` '
-                               'draws '
-                               'what was learned.')
+                               'draws what was learned.')
         self._pictures = located
 
     def _model(self, learner: Learner, pictures: Sequence[Picture], knowledge: Knowledge, kept: int) -> CategoryModel:

@@ -50,13 +50,12 @@ class Locator:
             self.progress.step('finding the object', done, len(pictures))
             photos.append(things(picture))
         boxes = finder.find(photos, self.known)
-        if boxes is None and (self.instance or self._show_one_place(sample)):
+        if boxes is None and (self.instance or self._show_one_place(whole)):
             raise NoveltyError(
                 ErrorCode.TOO_FEW_IMAGES,
-                f'More than one thing in the {"photos" if len(pictures) > 1 else "photo"} could '
-                f'be {name!r}, so nothing was learned; point at it with --box X0,Y0,X1,Y1, or give a photo of the '
-                'scene '
-                'without it with --not.')
+                f'More than one thing in the {"photos" if len(pictures) > 1 else "photo"} could be {name!r}, so '
+                'nothing was learned; point at it with --box X0,Y0,X1,Y1, give a photo of the scene without it with '
+                '--not, or learn the whole picture with --force.')
         # In changing places only the object recurs, and the codebook finds that by itself.
         if boxes is None or (not self.instance and _are_close_ups([box for box in boxes if box is not None])):
             return list(pictures)
@@ -66,7 +65,8 @@ class Locator:
 
     def _show_one_place(self, pictures: Sequence[Picture]) -> bool:
         embeddings = self.learner.embeddings(pictures)
-        return bool(np.median(embeddings @ embeddings.T) >= self.learner.reader.backend.kinship)
+        pairs = (embeddings @ embeddings.T)[np.triu_indices(len(pictures), 1)]
+        return bool(not len(pairs) or np.median(pairs) >= self.learner.reader.backend.kinship)
 
 
 def _are_close_ups(boxes: Sequence[Boxes]) -> bool:

@@ -63,8 +63,8 @@ class Bag:
                   and name != self.topic]
         depths = [name for name in depths if name.rpartition('/')[0] not in depths]  # a raw one's compressed copy
         aligned = [name for name in depths if re.search('aligned|registered', name)]
-        choices = [name
-                   for name in self._first if name.lstrip('/') == topic.lstrip('/')] if topic else aligned or depths
+        choices = ([name for name in self._first if name.lstrip('/') == topic.lstrip('/')] if topic
+                   else aligned or depths)
         if len(choices) != 1 or choices == [self.topic]:
             cure = f'give --depth-topic one of {", ".join(depths)}' if depths else 'record one of 16UC1 or 32FC1'
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {self._path} has '
@@ -74,8 +74,8 @@ class Bag:
     def decoded(self, kinds: Sequence[str], image_topics: Sequence[str]) -> Iterator[tuple[str, Any]]:
         """Each message of these types with its topic; of images, only these topics'. A damaged one is None."""
         for file in self._files:
-            with suppress(Exception), bag_files.opened(
-                file) as storage:  # the whole messages of a damaged file are used
+            # The whole messages of a damaged file are used.
+            with suppress(Exception), bag_files.opened(file) as storage:
                 for message in storage.messages(kinds):
                     if message.type not in bag_files.IMAGES or message.topic in image_topics:
                         yield message.topic, _decodes(message, lambda own: None)

@@ -27,8 +27,8 @@ class Survey:
         self._eye: tuple[float, float] | None = None  # the camera's height, and the slope of a ray low in its frame
         for (kind, *key), data in zip(map(str.split, layers), layers.values(), strict=True):
             if kind == _HEIGHTS:
-                self.heights.tiles[int(key[0]), int(key[1])] = np.frombuffer(data, '<f2').reshape(TILE,
-                                                                                                  TILE).astype('f4')
+                tile = np.frombuffer(data, '<f2').reshape(TILE, TILE)
+                self.heights.tiles[int(key[0]), int(key[1])] = tile.astype(np.float32)
 
     @property
     def route(self) -> NDArray[np.float64]:

@@ -48,8 +48,8 @@ def build_encoder(weights: Weights) -> bytes:
     x = graph.op('Conv', 'pixels', *(weights[f'{_TRUNK}.patch_embed.projection.{part}'] for part in ('weight', 'bias')),
                  strides=[4, 4], pads=[3] * 4)
     smooth, tile = (weights[f'{_TRUNK}.{name}'][0].transpose(1, 2, 0) for name in ('pos_embed', 'pos_embed_window'))
-    positions = cv2.resize(smooth, (side, side), interpolation=cv2.INTER_CUBIC) + np.tile(tile,
-                                                                                          (side // 8, side // 8, 1))
+    tiled = np.tile(tile, (side // 8, side // 8, 1))
+    positions = cv2.resize(smooth, (side, side), interpolation=cv2.INTER_CUBIC) + tiled
     x = graph.op('Add', graph.op('Transpose', x, perm=[0, 2, 3, 1]), positions)
     for stage, (blocks, own_window) in enumerate(_STAGES):
         for block in range(blocks):

@@ -50,8 +50,8 @@ def appearance_scores(views: Sequence[View], instances: Sequence[Appearance], co
             return things[:, :0], things[:, :0]
         return things @ unit(kept.embeddings[:, :dims]).T, -np.log(1 + _SAME_COLOURS - seen.colours @ kept.colours.T)
 
-    nearest, colour = np.array([[each.max(axis=1) for each in likeness(one.own)] for one in instances]).transpose(1, 2,
-                                                                                                                  0)
+    best = np.array([[each.max(axis=1) for each in likeness(one.own)] for one in instances])
+    nearest, colour = best.transpose(1, 2, 0)
     resemblance = np.zeros_like(nearest)
     has_looks = np.array([one.looks is not None and language is not None for one in instances])
     if language and looked.any():

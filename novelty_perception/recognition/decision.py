@@ -189,8 +189,8 @@ def instance_logits(evidence: Evidence, model: DecisionModel, *, alone: bool = F
     for colour, second_look in product((False, True), repeat=2):
         if (cells := (scores.has_colour == colour) & (scores.has_second_look == second_look)).any():
             terms = evidence.instance_terms(colour=colour, second_look=second_look)
-            logits[cells] = weighted_sum(terms,
-                                         model.weights[instance_key(colour=colour, second_look=second_look)])[cells]
+            key = instance_key(colour=colour, second_look=second_look)
+            logits[cells] = weighted_sum(terms, model.weights[key])[cells]
     if evidence.offsets is not None:
         logits -= evidence.offsets[-logits.shape[1]:]
     lag = 0 if alone else logits.max(axis=1, keepdims=True) - logits
@@ -246,10 +246,9 @@ def _by_photos(evidence: Evidence, logits: Scores, scheme: Scheme, model: Decisi
     if words := evidence.language:
         open_to_words = ~accepted[:, None] & scheme.is_real_parent_
         shift = open_to_words * np.float32(config.word_gain) * log_chance(words.best.new_kind / config.family_mark)
-        by_words = weighted_sum(evidence.unknown_terms(words=True), model.weights['unknown with words'])
-        # Words cannot tell where a parent ends whose name they do not know, so there they can only speak against it.
+        of_parents = weighted_sum(evidence.unknown_terms(words=True), model.weights['unknown with words'])
+        # Words cannot tell where a parent ends whose name they do not know, so there they cannot widen it.
         shift = np.where(words.is_named_family, shift, shift.clip(max=0))
-        of_parents = np.where(words.is_named_family, by_words, np.minimum(by_words, of_parents))
         # A family's SVM has seen only its learned children, and a word knows that a tram is a vehicle too.
         vouched = open_to_words & words.names_a_new_kind
         parents = replace(parents, likeness=parents.likeness + shift + vouched,

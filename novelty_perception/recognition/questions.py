@@ -70,8 +70,8 @@ class Question:
 
     def doubt(self, answers: int) -> str:
         """A sentence, if one object was asked for and there are several answers."""
-        return f'{answers} things look like {self.subject!r}, and cannot be told apart.' * (self.is_particular
-                                                                                            and answers > 1)
+        has_twins = self.is_particular and answers > 1
+        return f'{answers} things look like {self.subject!r}, and cannot be told apart.' if has_twins else ''
 
     def fits(self, view: View) -> bool:
         return self.description is None or (view.second_look is not None

@@ -45,8 +45,8 @@ class Recording:
             elif hasattr(message, 'transforms'):
                 log.add(message, static=topic.endswith('static'))
             elif message:
-                infos[topic] = SimpleNamespace(**{key.lower(): value
-                                                  for key, value in vars(message).items()})  # ROS 1: K
+                # ROS 1 writes K, D and P.
+                infos[topic] = SimpleNamespace(**{key.lower(): value for key, value in vars(message).items()})
         frames, depths = ([(number, one) for number, one in enumerate(own) if one] for own in headers.values())
         self.settings = self._with_its_map_frame(settings, log, frame_id_of(frames[0][1]))
         self._rig = Rig(log, lambda: self.settings)
@@ -98,8 +98,8 @@ class Recording:
 
     def _calibrated(self, infos: dict[str, Any], camera: str) -> tuple[Sensor, Sensor]:
         colour, depth = map(info_topic_of, self._topics)
-        colour = colour if colour in infos else next((key for key in infos if frame_id_of(infos[key]) == camera),
-                                                     colour)
+        if colour not in infos:
+            colour = next((key for key in infos if frame_id_of(infos[key]) == camera), colour)
         if colour not in infos:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {self._path} has no calibration; record {colour}.')
         return Sensor(self._topics[0], colour, infos[colour]), Sensor(self._topics[1], depth, infos.get(depth))

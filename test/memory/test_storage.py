@@ -8,7 +8,8 @@ from support.stage import Card, observation, tour
 
 from novelty_perception.errors import NoveltyError
 from novelty_perception.memory import Memory
-from novelty_perception.memory.memory import CONFIG, FILE_NAME
+from novelty_perception.memory.memory import FILE_NAME
+from novelty_perception.memory.pacing import SECOND_LOOK_COST
 
 HERE, THERE = (1.6, 0.35, 1.0), (1.6, -0.4, 1.0)
 SAMPLE = Path(__file__).parent / 'format_1'
@@ -42,7 +43,7 @@ def test_it_is_kept_across_restarts_under_its_map_id(perception, props):
 
 def test_what_a_still_camera_confirms_is_kept_at_once(perception, props):
     memory, frame = Memory(on_map(perception, 'office')), observation([Card(props['mug'], HERE)])
-    assert [memory.observe(frame) for _ in range(2)] == [1, CONFIG.second_look_cost]
+    assert [memory.observe(frame) for _ in range(2)] == [1, SECOND_LOOK_COST]
     assert Memory(perception).where('mug') and not memory.observe(frame)
 
 

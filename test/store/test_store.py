@@ -252,7 +252,7 @@ DAMAGE = {
     'empty': (lambda path: path.write_bytes(b''), 'damaged'),
     'cut off': (lambda path: path.write_bytes(path.read_bytes()[:900]), 'damaged'),
     'flipped byte': (lambda path: path.write_bytes(path.read_bytes().replace(b'thing', b'think')), 'damaged'),
-    'newer': (lambda path: describe(path, format=2), 'format 2'),
+    'newer': (lambda path: describe(path, format=3), 'format 3'),
     'wrong type': (lambda path: describe(path, aliases='cup'), 'damaged'),
     'bad name': (lambda path: describe(path, parent='\x1b[2J'), 'not allowed'),
     'bad arrays': (lambda path: rewrite(path, 'arrays.safetensors', lambda _: b'\xff' * 64), 'damaged'),

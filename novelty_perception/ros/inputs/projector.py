@@ -105,5 +105,4 @@ class Projector:
             raise invalid_image(self.depth.silence())
         behind = (stamp_nanoseconds(frame) - stamp_nanoseconds(newest)) / 1e9
         raise invalid_image(f'No image of {self.depth.topic} within {FURTHEST} s of the frame came in time; the newest '
-                            'is '
-                            f'stamped {abs(behind):.2f} s {"earlier" if behind > 0 else "later"}.')
+                            f'is stamped {abs(behind):.2f} s {"earlier" if behind > 0 else "later"}.')
