@@ -34,7 +34,10 @@ class Driver:
     def go_to(self, x: float, y: float) -> None:
         if math.hypot(x - self.x, y - self.y) > 0.1:
             self.face(x, y)
+        deadline = self.seconds + 10 + 2 * math.hypot(x - self.x, y - self.y) / SPEED
         while (distance := math.hypot(x - self.x, y - self.y)) > 0.08:
+            if self.seconds > deadline:
+                raise RuntimeError(f'Something blocks the way to ({x:.2f}, {y:.2f}).')
             self._command(min(SPEED, distance), 1.5 * self._bearing(x, y))
         self._command(0, 0)
 

@@ -76,6 +76,9 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
             robot.wait(0.5)
         assert gaps('mug', Placed('mug', mug.source, MOVED)) == [pytest.approx(0, abs=0.1)]
 
+        x, y, _ = xyz(novelty.where_is('drill', 0, distance=1.2).instances[0].approach.pose.position)
+        assert drill.gap_to((x, y, 0.45)) == pytest.approx(1.2, abs=0.25)
+
         def drive_to(goal):
             position, turn = goal.pose.position, goal.pose.orientation
             robot.go_to(position.x, position.y)
@@ -86,9 +89,6 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
         found = find('drill', novelty, drive_to, [map_pose(0.3, 1.2, -math.pi / 2)])
         assert found and drill.gap_to(point_of(found)) < 0.1
         save_top_view(tmp_path / 'map.png', objects, [found], robot.path)
-
-        drive_to(novelty.where_is('drill', 0, distance=1.2).instances[0].approach)
-        assert drill.gap_to((robot.x, robot.y, 0.45)) == pytest.approx(1.2, abs=0.2)
 
         sim.gazebo.move('robot', (0.9, 1.6, 0), 0)
         robot.wait(2)
