@@ -23,6 +23,7 @@ class AnswerConfig:
     approaches: int = 5  # and how many get an approach pose
     clear: float = 0.8  # of its best view's quality, from which a whole view may be the goal
     recurring: int = 3  # hits from which an unnamed object is worth asking about
+    legible: float = 30.0  # pixels of its best view, from which a person could say what it is
     most_unfamiliar: int = 50
     most_compared: int = 400  # unnamed instances, since grouping them is quadratic
 
@@ -123,6 +124,8 @@ def look_alikes(unnamed: Iterable[Instance], similarity: Similarity) -> list[lis
 def unfamiliar(group: Sequence[Instance], label: Label, read_pictures: ReadPictures) -> Unfamiliar | None:
     """The answer for one group of `look_alikes`, with its leader's `label`, if it may be shown."""
     leader, pictures = group[0], read_pictures(group[0].views.each)
+    if leader.views.each[0].view.pixels < CONFIG.legible:
+        return None
     if 2 * len(pictures) <= len(leader.views.each):  # the few that there are may be of a person who was overlooked
         return None
     return Unfamiliar(leader.id, label.likely_parent, _hits(group), max(one.last_stamp for one in group), leader.extent,

@@ -128,6 +128,8 @@ class FrameMapper:
             plan.targets.append(target)
             plan.categories[target], target.is_named = label.category, label.verdict != Verdict.BACKGROUND
             target.instance = match.instance if match else None
+            target.is_disputed = bool(match and not match.is_sure
+                                      and label.category not in (None, self._map.labels[match.instance.id].category))
             target.is_dismissed = not match and _track_id(target) in self._dismissed
             if match and match.is_sure and match.instance.id in self._in_view:
                 target.unchecked = self._in_view[match.instance.id].unchecked

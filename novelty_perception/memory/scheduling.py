@@ -55,6 +55,7 @@ class Target:
     unchecked: float = np.inf  # frames for which it has surely shown its instance, since the last crop
     is_expected: bool = False  # its instance's place is in plain view
     is_dismissed: bool = False  # its track showed a person, or nothing new, a moment ago
+    is_disputed: bool = False  # its detection is Known, and only perhaps shows an instance that is something else
     sought: Sought | None = None  # if the detector did not give it
 
     @property
@@ -92,7 +93,7 @@ class CropRecord:
 
 def priority(target: Target, camera: Vector | None) -> float:
     instance, whole = target.instance, CONFIG.cut if target.cut else 1.0
-    if instance is None:
+    if instance is None or target.is_disputed:
         assert target.detection
         new = CONFIG.hint if target.detection.is_hint else CONFIG.new
         return whole * (new + target.detection.objectness + CONFIG.new_named * target.is_named)

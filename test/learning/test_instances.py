@@ -144,7 +144,7 @@ def test_alone_in_the_store_a_real_bowl_or_mug_takes_no_other(data, perception, 
         assert (iou(np.reshape(found, (-1, 4)), np.array([box or (0, 0, 1, 1)])) > 0.5).all()
         seen += len(found)
     # In its second frame the green bowl has a can in it, and one view of the empty bowl does not reach that far.
-    assert seen >= len(TABLETOP[name]) - (name == 'green bowl')
+    assert seen >= sum(map(bool, TABLETOP[name])) - (name == 'green bowl')
 
 
 def test_photos_on_one_table_teach_the_object_and_not_the_table(data, perception):

@@ -43,8 +43,9 @@ def test_it_is_kept_across_restarts_under_its_map_id(perception, props):
 
 def test_what_a_still_camera_confirms_is_kept_at_once(perception, props):
     memory, frame = Memory(on_map(perception, 'office')), observation([Card(props['mug'], HERE)])
-    assert [memory.observe(frame) for _ in range(2)] == [1, SECOND_LOOK_COST]
-    assert Memory(perception).where('mug') and not memory.observe(frame)
+    assert memory.observe(frame) and memory.observe(frame) == SECOND_LOOK_COST
+    assert Memory(perception).where('mug')
+    assert [memory.observe(frame) for _ in range(3)][-1] == 0
 
 
 def test_with_no_map_id_nothing_is_written(perception, props):

@@ -96,4 +96,5 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
                   key=lambda one: math.dist(xyz(one.pose.pose.position), carton.bounds().mean(axis=0)))
         turn = box.pose.pose.orientation
         assert xyz(box.size) == pytest.approx((0.4, 0.3, 0.28), abs=0.02)
-        assert abs(math.remainder(2 * math.atan2(turn.z, turn.w) - carton.yaw, math.pi)) < math.radians(10)
+        long_side = carton.yaw + math.pi / 2  # the model's y
+        assert abs(math.remainder(2 * math.atan2(turn.z, turn.w) - long_side, math.pi)) < math.radians(10)
