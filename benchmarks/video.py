@@ -101,12 +101,12 @@ def _beside_a_control_loop(result: list[float]) -> Iterator[None]:
     result += lateness.get()
 
 
-def _cpu_seconds(process: int) -> float:
+def cpu_seconds(process: int) -> float:
     fields = Path(f'/proc/{process}/stat').read_text().rpartition(')')[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf('SC_CLK_TCK')
 
 
-def _megabytes(process: int) -> float:
+def megabytes(process: int) -> float:
     return int(Path(f'/proc/{process}/statm').read_text().split()[1]) * os.sysconf('SC_PAGE_SIZE') / 1e6
 
 
@@ -131,16 +131,16 @@ def measure(video: list[np.ndarray], seconds: int, threads: int) -> dict[str, st
             run.wait_for_node()
             run.play(_WARM_UP)
             with _beside_a_control_loop(beside):
-                busy = _cpu_seconds(node.pid)
+                busy = cpu_seconds(node.pid)
                 for _ in range(10):
                     run.play(seconds * _RATE // 10)
-                    memory.append(_megabytes(node.pid))
-                busy = (_cpu_seconds(node.pid) - busy) / seconds
+                    memory.append(megabytes(node.pid))
+                busy = (cpu_seconds(node.pid) - busy) / seconds
             time.sleep(1)
             with _beside_a_control_loop(alone):
-                idle = _cpu_seconds(node.pid)
+                idle = cpu_seconds(node.pid)
                 time.sleep(5)
-                idle = (_cpu_seconds(node.pid) - idle) / 5
+                idle = (cpu_seconds(node.pid) - idle) / 5
         finally:
             node.terminate()
             node.wait()

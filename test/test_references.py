@@ -42,7 +42,7 @@ def test_the_node_page_names_every_launch_argument():
 
 def test_every_link_between_pages_leads_somewhere():
     broken = []
-    for page in [ROOT / 'README.md', ROOT / 'CHANGELOG.md', *ROOT.glob('docs/*.md')]:
+    for page in [ROOT / 'README.md', ROOT / 'CHANGELOG.md', *ROOT.glob('docs/*.md'), *ROOT.glob('benchmarks/*.md')]:
         for file, anchor in re.findall(r'\]\((?!http)([^)#]*)#?([^)]*)\)', page.read_text()):
             target = page.parent / file if file else page
             headings = re.findall(r'^#+ (.*)', target.read_text(), re.M) if anchor and target.is_file() else []
