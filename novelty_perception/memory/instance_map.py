@@ -79,11 +79,16 @@ class InstanceMap:
             first.distinct_from.append(second.id)
             self.database.save(first)
 
-    def merge_moved(self, seen: Sequence[Instance]) -> None:
-        """Join each instance that has gone missing with one of these that is it at its new place."""
+    def merge_moved(self, seen: Sequence[Instance], missed: Collection[int]) -> None:
+        """Join each instance that has gone missing with one that is it at its new place.
+
+        That may be among those `seen` now; or, for the ids that this frame `missed`, among all that were seen lately.
+        """
         missing = self.index.latest(self.index.rows['misses'] > 0, association.CONFIG.candidates)
-        new = [instance for instance in seen if instance.crops <= CONFIG.most_views]
+        lately = self.index.latest(self.index.rows['misses'] == 0, association.CONFIG.candidates) if missed else ()
+        fresh = [instance for instance in seen if instance.crops <= CONFIG.most_views]
         for old in (self.instances[id] for id in missing if id in self.instances):
+            new = [self.instances[id] for id in lately if id in self.instances] if old.id in missed else fresh
             successor = next((one for one in new if one.id in self.instances and old.misses
                               and association.succeeds(one, old, self.similarity)), None)
             if successor and self._may_merge(old, successor):

@@ -99,6 +99,7 @@ class FrameMapper:
         for target, instance in self._take_sightings(plan, observation, before):
             if target in fresh:
                 fresh[target].showed = instance.id
+        misses = {target.instance.id: target.instance.misses for target in plan.targets if target.instance}
         for target, record in plan.records.items():
             self._replay(target, record, plan, observation, before)
         for target, record in fresh.items():
@@ -112,7 +113,9 @@ class FrameMapper:
             if (plan.moved or fresh) and intersections(pair[:1], pair[1:])[0, 0] < CONFIG.beside * areas(pair).min():
                 self._map.keep_apart(first, second)
         self._map.refresh()
-        self._map.merge_moved([instance for instance in seen if instance.id in self._map.instances])
+        self._map.merge_moved([instance for instance in seen if instance.id in self._map.instances],
+                              {id
+                               for id, count in misses.items() if (one := self._map.find(id)) and one.misses > count})
         self._carry_over(plan, fresh, observation)
 
     def _add_targets(self, plan: Plan, observation: Observation, detections: Sequence[Detection]) -> None:
@@ -186,7 +189,7 @@ class FrameMapper:
                 continue
             if crop:
                 instance.add_view(_stored_view(crop, sighting, observation))
-            if sighting.extent:
+            if sighting.extent and not _is_a_part(sighting, instance):
                 instance.measure(sighting.extent, _position_weight(sighting, observation, refined=crop is not None))
             self._hit(instance, target, crop, plan, observation, before)
             shown.append((target, instance))
@@ -271,6 +274,12 @@ def _stored_view(crop: Crop, sighting: Sighting, observation: Observation) -> St
     picture = b'' if crop.picture is None else small_jpeg(crop.picture, CONFIG.picture_side)
     return StoredView(crop.view, sighting.cut, observation.camera_position, observation.base_pose, bool(picture),
                       picture)
+
+
+def _is_a_part(sighting: Sighting, instance: Instance) -> bool:
+    """A table's corner at the frame's edge must not shrink the table."""
+    return bool(sighting.cut and sighting.extent and instance.extent
+                and association.CONFIG.same_size * sighting.extent.length < instance.extent.length)
 
 
 def _position_weight(sighting: Sighting, observation: Observation, *, refined: bool) -> float:

@@ -58,6 +58,9 @@ def test_a_moved_thing_is_answered_at_its_newest_place_before_the_old_one_is_see
     scripted.tour(memory, [], y=10)
     newest, old = memory.where('mug')
     assert sides([newest, old]) == [5, 0] and newest.score < old.score
+    scripted.tour(memory, [])
+    both, = memory.where('mug')
+    assert sides([both]) == [5] and both.id == old.id and both.score > newest.score
 
 
 def test_a_doubtful_thing_is_a_near_miss_until_it_is_rejected(scripted):
