@@ -3,7 +3,6 @@
 No shipped head has seen these frames, and each frame is decided with weights that were fitted on the other fold.
 """
 
-import json
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
@@ -11,7 +10,7 @@ from functools import cache
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks.data import CACHE, SMALLEST_AREA, fold_of, frames, scored, splits
+from benchmarks.data import SMALLEST_AREA, fold_of, frames, scored, splits
 from benchmarks.error_analysis import print_errors
 from benchmarks.frame_memo import FrameMemo, TowersMemo
 from benchmarks.held_out import LEFT_OUT_KINDS, head_file
@@ -37,7 +36,6 @@ MODES = {  # effort and settings
     'balanced, language off': ('glance', {'language': 'off'}),
 }
 BY_NAME, NAMELESS = 'balanced, by name alone', 'balanced, with nonsense names'
-RESULTS = CACHE / 'find.json'  # benchmarks.speed plots these against time
 
 backend = cache(FrameMemo)
 
@@ -72,7 +70,6 @@ def results() -> dict[str, Hits]:
 def accuracy() -> None:
     scores = {mode: scored(hits, frames(), names()) for mode, hits in results().items()}
     summaries = {mode: one.summary() for mode, one in scores.items()}
-    RESULTS.write_text(json.dumps(summaries))
     rows = []
     for mode, summary in summaries.items():
         intervals = scores[mode].intervals()

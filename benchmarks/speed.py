@@ -1,21 +1,19 @@
 """Time on an idle machine with two threads: `frames` beside OWL-ViT in the same run, `learning` and `scale`."""
 
-import json
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import cv2
-import matplotlib.pyplot as plt
 import numpy as np
 
 from benchmarks import data
 from benchmarks.data import photos, splits
-from benchmarks.find import MODES, RESULTS
+from benchmarks.find import MODES
 from benchmarks.memo import empty_store
 from benchmarks.parts import run_parts
 from benchmarks.peer import PEER, OnnxPeer, peer_hits, torch_peer
-from benchmarks.report import print_table, save_plot
+from benchmarks.report import print_table
 from benchmarks.teaching import taught
 from novelty_perception.api import Perception
 from novelty_perception.category import Category
@@ -57,22 +55,6 @@ def frames() -> None:
     print_table('Time for a frame', ['', 'ms', 'Share of the peer on torch', 'Share of the peer on int8'],
                 [(name, round(1000 * value), value / seconds[PEER], value / seconds[_ONNX_PEER])
                  for name, value in seconds.items()])
-    if RESULTS.exists():
-        _plot(seconds, json.loads(RESULTS.read_text()))
-
-
-def _plot(seconds: Mapping[str, float], accuracy: Mapping[str, Mapping[str, float]]) -> None:
-    figure, all_axes = plt.subplots(1, 3, figsize=(14, 4), layout='constrained')
-    for axes, metric in zip(all_axes, ('AP50', 'Pointing', 'Presence AP'), strict=True):
-        for name in (*MODES, PEER):
-            axes.plot(seconds[name] / seconds[PEER], accuracy[name][metric], 'ks' if name == PEER else 'o', label=name,
-                      markersize=9)
-        axes.set(xscale='log', xlabel="Time, as a share of the peer's", title=metric)
-        axes.set_xticks([0.1, 0.25, 0.5, 1, 2, 3], ['0.1', '0.25', '0.5', '1', '2', '3'])
-        axes.minorticks_off()
-        axes.grid(alpha=0.3)
-    all_axes[0].legend()
-    save_plot(figure, 'presets')
 
 
 def _first_verdict(perception: Perception, folder: str) -> float:

@@ -121,7 +121,8 @@ def main() -> None:
     columns = [_column([one for one in answers if one.by == by]) for by in ('photos', 'name')]
     print_table(f'{len(seeds)} tours', ('', 'Taught by photos', 'By name alone'), zip(
         (f'Answered within {NEAR} m of the object', f'Within {NEAR} m of its centre, seen from above',
-         'The same with no closer look', 'Absent, but answered with a place', 'Instances for each answered object'),
+         f'Within {NEAR} m of the object, with no closer look',
+         'Absent, but answered with a place', 'Instances for each answered object'),
         *columns, strict=True))
     print_table(f'Tours in which each was answered within {NEAR} m', ('', *SCANS), [
         (by, *(sum(one.gap <= NEAR for one in own)

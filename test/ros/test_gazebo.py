@@ -43,13 +43,27 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
             robot.face(*target[:2])
             robot.wait(3)
 
+        def wait_until_remembered(*things):
+            """On a busy computer, closer looks wait their turn."""
+            deadline = robot.seconds + 30
+            for placed in things:
+                while not any(placed.gap_to(one.extent.centre) < 0.03 and one.extent.length < 0.4 and one.sightings > 3
+                              for one in novelty.inventory()[0] if one.extent):
+                    assert robot.seconds < deadline, f'the {placed.name} was not remembered'
+                    robot.wait(1)
+
         def gaps(name, placed):
+            print(name, [(one.id, one.score, point_of(one), one.shortfall)
+                         for one in novelty.where_is(name, 0, no_learn=True).near_misses])
             return [placed.gap_to(point_of(one)) for one in novelty.where_is(name, 0).instances]
 
         for name in ('mug', 'chair'):
             novelty.learn(name, paths=sorted((data / PHOTOS[name]).iterdir())[:30])
         look_from(-0.2, -1.2, drill.position)
+        wait_until_remembered(mug, drill)
+        assert novelty.where_is('mug', 20).instances
         look_from(1.2, -1.2, apple.position)
+        wait_until_remembered(apple)
         robot.face(0, 0)
         robot.wait(3)
         assert gaps('mug', mug) == [pytest.approx(0, abs=0.1)]
@@ -67,6 +81,7 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
 
         sim.gazebo.move('mug', MOVED)
         look_from(2.0, 0.2, MOVED)
+        wait_until_remembered(moved := Placed('mug', mug.source, MOVED))
         look_from(1.2, 1.1, drill.position)
         look_from(0.1, 1.15, (0, 0))
         live, deadline = [], robot.seconds + 10  # from this side it may take a closer look, which waits its turn
@@ -74,7 +89,10 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
         while not (live and 'drill' in known_names(live[-1])):
             assert robot.seconds < deadline, 'the drill did not become Known in ~/objects'
             robot.wait(0.5)
-        assert gaps('mug', Placed('mug', mug.source, MOVED)) == [pytest.approx(0, abs=0.1)]
+        deadline = robot.seconds + 20  # until it has seen the old place empty
+        while gaps('mug', moved) != [pytest.approx(0, abs=0.1)]:
+            assert robot.seconds < deadline, 'the mug is not answered at its new place alone'
+            robot.wait(1)
 
         x, y, _ = xyz(novelty.where_is('drill', 0, distance=1.2).instances[0].approach.pose.position)
         assert drill.gap_to((x, y, 0.45)) == pytest.approx(1.2, abs=0.25)
