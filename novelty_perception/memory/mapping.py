@@ -228,8 +228,6 @@ class FrameMapper:
         if not instance or instance.id in self._in_view or not target.can_be_missed or crop.is_person:
             return
         cosine, similarity = instance.similarity_to(crop.view), self._map.similarity
-        if any(iou(crop.box[None], one.box[None])[0, 0] > CONFIG.same_box for one in self._in_view.values()):
-            cosine = min(cosine, similarity.related)  # the crop has strayed onto a neighbour, which proves nothing
         same_side = association.seen_from_here(instance, observation.camera_position)
         # From a new side, something that fills its place may be the object itself, though it looks quite different.
         other_side = (not same_side and cosine >= similarity.remote and crop.view.objectness >= CONFIG.an_object
