@@ -17,6 +17,7 @@ from benchmarks.memo import empty_store
 from benchmarks.parts import run_parts
 from benchmarks.report import print_table
 from benchmarks.room_bag import write_bag
+from benchmarks.timing import seconds_of
 from novelty_perception.memory import Memory
 from novelty_perception.memory.bag_mapping import map_bag
 from novelty_perception.memory.instances import Instance, Views
@@ -95,12 +96,12 @@ def scale() -> None:
                     copies += 1
                     shift = np.array([10 + 1.5 * (copies % 100), 1.5 * (copies // 100), 0])
                     instance_map.database.save(_copy(original, shift, best.picture))
-            upkeep = [_milliseconds(memory.observe, replace(frame), found, crops=0)
+            upkeep = [1000 * seconds_of(memory.observe, replace(frame), found, crops=0)
                       for frame, found in zip(frames, detections, strict=True)]
             rows.append((count, len(memory.where(best.category)),
-                         float(np.median([_milliseconds(memory.where, best.category) for _ in range(9)])),
-                         float(np.median([_milliseconds(memory.where, phrase) for phrase in next(phrases)])),
-                         float(np.median(upkeep)), _milliseconds(lambda: Memory(perception).instances()) / 1000))
+                         float(np.median([1000 * seconds_of(memory.where, best.category) for _ in range(9)])),
+                         float(np.median([1000 * seconds_of(memory.where, phrase) for phrase in next(phrases)])),
+                         float(np.median(upkeep)), seconds_of(lambda: Memory(perception).instances())))
     print_table('The memory at scale',
                 ['Instances', 'Answers', 'A category, ms', 'A phrase, ms', 'Upkeep of a frame, ms', 'Opening, s'], rows)
 
@@ -110,12 +111,6 @@ def _copy(instance: Instance, shift: np.ndarray, picture: bytes) -> Instance:
                         for one in instance.views.each))
     return replace(instance, id=0, views=views, steady_view=None,
                    extent=Extent(instance.extent.centre + shift, instance.extent.size))
-
-
-def _milliseconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
-    start = time.perf_counter()
-    work(*arguments, **options)
-    return 1000 * (time.perf_counter() - start)
 
 
 if __name__ == '__main__':

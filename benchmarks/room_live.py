@@ -6,7 +6,6 @@ The questions are put after the first lap. Further laps, back and forth, show wh
 import argparse
 import subprocess
 import time
-from collections.abc import Callable
 from importlib import import_module
 from tempfile import TemporaryDirectory
 
@@ -17,6 +16,7 @@ from rclpy.serialization import deserialize_message
 from benchmarks.report import print_table
 from benchmarks.room import COLUMNS, score, walk
 from benchmarks.room_bag import serialized
+from benchmarks.timing import seconds_of
 from benchmarks.video import cpu_seconds, megabytes
 from novelty_perception.api import Perception
 from novelty_perception.ros.client import NoveltyClient
@@ -42,12 +42,6 @@ class Player:
                     self._publishers[topic] = self.node.create_publisher(message_type, topic, 5)
                 self._publishers[topic].publish(deserialize_message(data, message_type))
             time.sleep(max(0, start + number / _RATE - time.monotonic()))
-
-
-def _seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
-    start = time.perf_counter()
-    work(*arguments, **options)
-    return time.perf_counter() - start
 
 
 def main() -> None:
@@ -78,10 +72,10 @@ def main() -> None:
                         np.array(xyz(one.position.point)) for one in novelty.where_is(name, 0, no_learn=True).instances
                         if one.has_position])])
                 rows.append((lap + 1, len(novelty.inventory()[0]), round(megabytes(node.pid)), cores,
-                             1000 * _seconds(novelty.where_is, 'chair', 0)))
+                             1000 * seconds_of(novelty.where_is, 'chair', 0)))
             print_table('Each lap', ['Lap', 'Things', 'Memory, MB', 'Cores', 'A question, ms'], rows)
             images = [frame.image for frame in frames[:3]]
-            seconds = _seconds(novelty.learn, 'mine', images, boxes=boxes, instance=True)
+            seconds = seconds_of(novelty.learn, 'mine', images, boxes=boxes, instance=True)
             print(f'Teaching from three boxes: {seconds:.1f} s')
         finally:
             node.terminate()

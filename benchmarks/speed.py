@@ -1,6 +1,5 @@
 """Time on an idle machine with two threads: `frames` beside OWL-ViT in the same run, `learning` and `scale`."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from benchmarks.parts import run_parts
 from benchmarks.peer import PEER, OnnxPeer, peer_hits, torch_peer
 from benchmarks.report import print_table
 from benchmarks.teaching import taught
+from benchmarks.timing import seconds_of
 from novelty_perception.api import Perception
 from novelty_perception.category import Category
 from novelty_perception.media.files import read_image
@@ -27,15 +27,9 @@ def _frames() -> list[np.ndarray]:
     return [cv2.resize(read_image(frame.path), (640, 480)) for frame in data.frames()[:_ROUNDS + 1]]
 
 
-def _seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
 def _medians(jobs: Mapping[str, Callable[[np.ndarray], object]]) -> dict[str, float]:
     """The jobs take turns on each frame, so that a busy moment slows them alike. The first round warms up."""
-    times = [[_seconds(job, frame) for job in jobs.values()] for frame in _frames()]
+    times = [[seconds_of(job, frame) for job in jobs.values()] for frame in _frames()]
     return dict(zip(jobs, np.median(times[1:], axis=0).tolist(), strict=True))
 
 
@@ -63,7 +57,7 @@ def _first_verdict(perception: Perception, folder: str) -> float:
         perception.learn(folder.replace('/', ' '), photos(folder)[:30], parent='parent 0')
         perception.classify(read_image(photos(folder)[30]))
 
-    seconds = _seconds(lesson)
+    seconds = seconds_of(lesson)
     perception.forget(folder.replace('/', ' '))
     perception.load()
     return seconds
@@ -95,8 +89,8 @@ def scale() -> None:
         for count, perception in stores.items():
             for number in range(1, count):
                 perception.store.write(_synthetic(real, number), ())
-            opening[count] = _seconds(perception.load)
-        reopening = [_seconds(Perception(perception.settings).load) for perception in stores.values()]
+            opening[count] = seconds_of(perception.load)
+        reopening = [seconds_of(Perception(perception.settings).load) for perception in stores.values()]
         lessons = np.median([[_first_verdict(perception, folder) for perception in stores.values()]
                              for folder in ('photos/dalmatian', 'photos/ferry', 'photos/umbrella')], axis=0)
         for perception in stores.values():

@@ -242,11 +242,12 @@ def _by_photos(evidence: Evidence, logits: Scores, scheme: Scheme, model: Decisi
         margin = margin - evidence.offsets[child] / config.margin_gain
     own, parents = learned[rows, child], evidence.parents
     accepted = (margin >= 0) & (own >= 0)
-    of_parents = weighted_sum(evidence.unknown_terms(words=False), model.weights['unknown'])
-    if words := evidence.language:
+    words = evidence.language
+    of_parents = weighted_sum(evidence.unknown_terms(words=bool(words)),
+                              model.weights['unknown with words' if words else 'unknown'])
+    if words:
         open_to_words = ~accepted[:, None] & scheme.is_real_parent_
         shift = open_to_words * np.float32(config.word_gain) * log_chance(words.best.new_kind / config.family_mark)
-        of_parents = weighted_sum(evidence.unknown_terms(words=True), model.weights['unknown with words'])
         # Words cannot tell where a parent ends whose name they do not know, so there they cannot widen it.
         shift = np.where(words.is_named_family, shift, shift.clip(max=0))
         # A family's SVM has seen only its learned children, and a word knows that a tram is a vehicle too.
