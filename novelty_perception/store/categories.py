@@ -143,7 +143,7 @@ class CategoryStore:
         return tuple(category.name for category, _, _ in accepted)
 
     def seed(self, folder: Path) -> None:
-        """Copy in the category files of `folder`, once in the store's life, and keep untouched ones up to date.
+        """Copy in each category file of `folder` once in the store's life, and keep untouched ones up to date.
 
         A store that cannot be written stays as it is, with a warning, because it can still be read.
         """

@@ -1,4 +1,4 @@
-"""Which shipped category files a store should receive. `.seeded` records the digest of each one that it was given."""
+"""Which shipped category files a store should receive. Each is offered once, and `.seeded` records that."""
 
 import hashlib
 import json
@@ -8,6 +8,7 @@ from pathlib import Path
 from novelty_perception.names import name_key
 from novelty_perception.store import disk
 from novelty_perception.store.category_file import read_category
+from novelty_perception.store.history import History
 from novelty_perception.store.index import FolderIndex, category_paths
 
 _RECORD = '.seeded'
@@ -16,12 +17,12 @@ _RECORD = '.seeded'
 @dataclass(frozen=True)
 class SeedPlan:
     copies: list[Path]  # shipped files to copy in
-    record: dict[str, str]  # file name to SHA-256, afterwards
+    record: dict[str, str]  # afterwards: file name to SHA-256, which is empty if the file was not copied
 
 
 def plan_seeding(shipped_folder: Path, store: Path, index: FolderIndex) -> SeedPlan | None:
     """The files to copy into the store and its new record, or None if it is up to date."""
-    recorded = _read_record(store)
+    recorded, removed = _read_record(store), History(store).saved_keys()
     copies, record = [], dict(recorded or {})
     for shipped in category_paths(shipped_folder) if shipped_folder.is_dir() else ():
         ours, theirs = _digest(store / shipped.name), _digest(shipped)
@@ -29,9 +30,10 @@ def plan_seeding(shipped_folder: Path, store: Path, index: FolderIndex) -> SeedP
             continue
         if ours != theirs:
             untouched = ours is not None and ours == record.get(shipped.name)
-            if not (untouched or (ours is None and recorded is None)):
-                continue
-            if not _fits(shipped, store, index, refresh=untouched):
+            # Without a readable record, any file that the store lacks may have been forgotten.
+            is_new = (ours is None and recorded is not None and shipped.name not in recorded
+                      and shipped.stem not in removed)
+            if not ((untouched or is_new) and _fits(shipped, store, index, refresh=untouched)):
                 record.setdefault(shipped.name, '')
                 continue
             copies.append(shipped)
@@ -56,12 +58,13 @@ def _fits(shipped: Path, store: Path, index: FolderIndex, *, refresh: bool) -> b
 
 
 def _read_record(store: Path) -> dict[str, str] | None:
+    """None if it is damaged."""
     try:
         return dict(json.loads((store / _RECORD).read_bytes()))
     except FileNotFoundError:
-        return None
+        return {}
     except (ValueError, TypeError):
-        return {}  # seeded, but it is no longer known with what
+        return None
 
 
 def _digest(path: Path) -> str | None:

@@ -20,8 +20,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from novelty_perception.category import Category, Credit, Example
+from novelty_perception.category import Category, Credit, DropReason, Example
 from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.learning.validation import check_category
 from novelty_perception.media.files import decode_image
 from novelty_perception.store import CategoryStore, category_file, default_store_folder, disk, history, index
 
@@ -105,6 +106,27 @@ def test_the_sample_of_format_1_still_opens():
     assert (mug.name, mug.parent, mug.model_id, mug.examples) == ('Coffee Mugs', 'thing', 'model-1', EXAMPLES)
     assert mug.arrays['codebook'].tolist() == [[0, 1, 2], [3, 4, 5]]
     assert [int(decode_image(picture)[0, 0].argmax()) for picture in store.pictures('coffee mug')] == [2, 1, 0]
+
+
+def test_the_sample_of_format_2_still_opens_whole(tmp_path):
+    """Release 0.3 learned a boxed cat and gave it a threshold, and then an instance with a counter-example."""
+    store = CategoryStore(shutil.copytree(HERE / 'format_2', tmp_path / 'sample'))
+    cat, cup = store.get('kitty'), store.get('my cup')
+    assert store.snapshot().problems == () and cat.model_id == cup.model_id == 'dinov2-1-420385fe9fad'
+    assert [(one.name, one.parent, one.instance, one.threshold) for one in (cat, cup)] == [
+        ('cat', 'animal', False, 0.625), ('my cup', 'mug', True, 0.5)]
+    assert cat.examples == (Example('image 1', 'camera', box=(0.25, 0.25, 0.75, 0.75)),)
+    assert cup.examples == (Example('image 1', 'camera', box=(0.125, 0.25, 0.625, 0.75)),
+                            Example('image 1', 'camera', dropped=DropReason.COUNTER))
+    assert {name: (array.shape, round(np.abs(array).sum(dtype=float), 2)) for name, array in cup.arrays.items()} == {
+        'counters': ((11, 768), 226.33), 'counters_colours': ((11, 256), 91.4), 'embeddings': ((1, 768), 20.5),
+        'radii': ((8,), 10.13), 'shares': ((3,), 1.69), 'views': ((3, 768), 62.09),
+        'views_colours': ((3, 256), 24.47), 'words': ((8, 384), 101.74)}
+    for category in (cat, cup):
+        check_category(category)
+        shapes = [decode_image(picture).shape for picture in store.pictures(category.name)]
+        assert shapes == [(240, 320, 3)] * len(category.examples)
+    assert store.undo() == 'cat' and store.get('cat').threshold == 0.5
 
 
 @pytest.fixture
@@ -402,6 +424,34 @@ def test_seeding_happens_once_and_refreshes_only_untouched_files(store, tmp_path
     for release in (1, 2):
         store.seed(ship(tmp_path / 'starter', bus=release, cat=release, mug=release))
         assert versions(store) == {'beaker': 7, 'cat': 7, 'mug': release}
+
+
+def test_a_later_release_adds_its_new_categories_but_none_that_was_forgotten(store, tmp_path):
+    store.seed(ship(tmp_path / 'starter', bus=0, cat=0))
+    store.forget('bus')
+    shutil.rmtree(store.folder / '.undo')
+    add(store, 'apple', 7)
+    add(store, 'pen', 7)
+    store.forget('pen')
+    later = ship(tmp_path / 'starter', apple=1, bus=1, cake=1, cat=1, pen=1)
+    store.seed(later)
+    assert versions(store) == {'apple': 7, 'cake': 1, 'cat': 1}
+    store.forget('apple')
+    store.forget('cake')
+    shutil.rmtree(store.folder / '.undo')
+    store.seed(later)
+    assert versions(store) == {'cat': 1}
+
+
+def test_a_damaged_seeding_record_brings_nothing_back(store, tmp_path):
+    shipped = ship(tmp_path / 'starter', bus=0, cat=0)
+    store.seed(shipped)
+    store.forget('bus')
+    shutil.rmtree(store.folder / '.undo')
+    (store.folder / '.seeded').write_text('{"bus.cat')
+    for _ in range(2):
+        store.seed(shipped)
+        assert versions(store) == {'cat': 0}
 
 
 # Failing disks and other writers
