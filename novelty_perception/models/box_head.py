@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes, suppress
+from novelty_perception.models.accelerators import dequantized
 from novelty_perception.models.backbone import Tokens
 from novelty_perception.models.contracts import ASSETS
 from novelty_perception.models.runtime import CPU, OnnxModel
@@ -30,7 +31,8 @@ class Proposals:
 
 class BoxHead:
     def __init__(self, model: Path = SHIPPED, provider: str = CPU) -> None:
-        self._model = OnnxModel(model.read_bytes, provider)
+        stored = model.read_bytes()
+        self._model = OnnxModel(lambda: stored if provider == CPU else dequantized(stored), provider)
 
     def __call__(self, tokens: Tokens, threads: int) -> Proposals:
         return Proposals(*self._model.run({'patches': tokens.patches, 'detail': tokens.detail},

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from novelty_perception.models.accelerators import with_shapes
 from novelty_perception.models.contracts import PATCH
 from novelty_perception.models.graph_builder import MICROSOFT, GraphBuilder
 from novelty_perception.models.transformer_graph import EPSILON, Affine, Attend, Block, Weights, add_block, layer_norm
@@ -23,7 +24,7 @@ def build_backbone(weights: Weights, quantized: bool) -> bytes:
     class token's `state` (1, 1, 384) and `MEMORY`, each (1, 1 + n, 384).
     """
     graph = GraphBuilder(quantized)
-    x = _embed(graph, weights)
+    x = embedded = _embed(graph, weights)
     details = []
     for index in range(BLOCKS):
         def attend(query: str, key: str, value: str, index: int = index) -> str:
@@ -39,10 +40,11 @@ def build_backbone(weights: Weights, quantized: bool) -> bytes:
             details.append(graph.op('LayerNormalization', x, _ONES, epsilon=EPSILON))
     graph.op('Concat', *details, axis=2, name='detail')
     _final_norm(graph, weights, x)
-    return graph.serialized(
+    model = graph.serialized(
         {'patches': (1, 'n', 3 * PATCH**2), 'positions': (1, 'n', DIM)},
         {'tokens': (1, 'm', DIM), 'detail': (1, 'm', DIM * len(DETAIL_BLOCKS)), 'state': (1, 1, DIM),
          **dict.fromkeys(MEMORY, (1, 'm', DIM))})
+    return model if quantized else with_shapes(model, {embedded: (1, 'm', DIM)})
 
 
 def build_region_model(weights: Weights, quantized: bool) -> bytes:
@@ -53,25 +55,35 @@ def build_region_model(weights: Weights, quantized: bool) -> bytes:
     then of the copies. Out: `tokens` (1, k, 384).
     """
     graph = GraphBuilder(quantized)
+    shapes: dict[str, tuple[int | str, ...]] = {}
 
-    def by_head(x: str, *order: int) -> str:
-        return graph.op('Transpose', graph.op('Reshape', x, np.array([-1, HEADS, DIM // HEADS])), perm=order)
+    def declared(x: str, *shape: int | str) -> str:
+        shapes[x] = shape
+        return x
+
+    def by_head(x: str, length: str, order: tuple[int, int, int]) -> str:
+        split = graph.op('Reshape', x, np.array([-1, HEADS, DIM // HEADS]))
+        return graph.op('Transpose', declared(split, length, HEADS, DIM // HEADS), perm=order)
+
+    def joined(memory: str, own: str) -> str:
+        return declared(graph.op('Concat', memory, own, axis=1), 1, 'all', DIM)
 
     x = 'states'
     for index in range(REGION_BLOCK, BLOCKS):
         def attend(query: str, key: str, value: str, index: int = index) -> str:
-            query = by_head(graph.op('Mul', query, np.array((DIM // HEADS)**-0.5, np.float32)), 1, 0, 2)
-            key = by_head(graph.op('Concat', f'keys{index}', key, axis=1), 1, 2, 0)
-            value = by_head(graph.op('Concat', f'values{index}', value, axis=1), 1, 0, 2)
+            query = by_head(graph.op('Mul', query, np.array((DIM // HEADS)**-0.5, np.float32)), 'k', (1, 0, 2))
+            key = by_head(joined(f'keys{index}', key), 'all', (1, 2, 0))
+            value = by_head(joined(f'values{index}', value), 'all', (1, 0, 2))
             attention = graph.op('Softmax', graph.op('Add', graph.op('MatMul', query, key), 'bias'))
             mixed = graph.op('Transpose', graph.op('MatMul', attention, value), perm=(1, 0, 2))
-            return graph.op('Reshape', mixed, np.array([1, -1, DIM]))
+            return declared(graph.op('Reshape', mixed, np.array([1, -1, DIM])), 1, 'k', DIM)
 
         x = _block(graph, weights, index, x, attend)
     _final_norm(graph, weights, x)
-    return graph.serialized(
+    model = graph.serialized(
         {'states': (1, 'k', DIM), 'bias': ('k', 'all'), **dict.fromkeys(MEMORY, (1, 'm', DIM))},
         {'tokens': (1, 'k', DIM)})
+    return model if quantized else with_shapes(model, shapes)
 
 
 def _final_norm(graph: GraphBuilder, weights: Weights, x: str) -> None:
