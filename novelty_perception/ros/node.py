@@ -120,6 +120,8 @@ class NoveltyNode(LifecycleNode):
 
     def _release(self) -> None:
         self._end_activation()
+        if self._perception:
+            self._perception.second_looks.stop()
         self._perception = self._memory = None
 
     def _refuse_impossible_transitions(self) -> None:
