@@ -20,7 +20,8 @@ _WIDEST_MATRIX = 30  # classes
 
 
 def _arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('path', metavar='PATH', type=Path, help='COCO JSON, YOLO, or a folder for each class')
+    parser.add_argument('path', metavar='PATH', type=Path,
+                        help='COCO JSON, YOLO, Pascal VOC, or a folder for each class')
     parser.add_argument('--careful', action='store_true', help='look as `detect --careful` does')
     parser.add_argument('--out', metavar='DIR', type=Path, default=Path('novelty_evaluation'),
                         help='where to save the pictures of the worst mistakes; by default ./novelty_evaluation')

@@ -25,7 +25,7 @@ def _arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--not', metavar='PATH', dest='counter_examples', type=Path, nargs='+', action='extend',
                         default=[], help='images that do not show it, such as a look-alike or the empty scene')
     parser.add_argument('--dataset', metavar='PATH', type=Path,
-                        help='learn each class of COCO JSON, YOLO, or a folder for each class')
+                        help='learn each class of COCO JSON, YOLO, Pascal VOC, or a folder for each class')
     parser.add_argument('--parent', metavar='P', help='the kind of thing it is; the default comes from the taxonomy')
     parser.add_argument('--alias', metavar='NAME', dest='aliases', action='append', default=[],
                         help='another name for it; may be repeated')
