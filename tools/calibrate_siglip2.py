@@ -21,10 +21,10 @@ _PHRASES = ('a kettle', 'an office chair', 'the blue towel on the rail', 'eine Z
             'a wall', '雨伞', 'a small cardboard box', 'a giraffe', 'pasta', 'the thing that opens bottles')
 
 
-def smoothing(weights: Weights, tower: Tower, inputs: Iterable[Vectors]) -> dict[str, np.ndarray]:
+def smoothing(weights: Weights, tower: Tower, inputs: Iterable[dict[str, Vectors]]) -> dict[str, np.ndarray]:
     model, powers = OnnxModel(lambda: build_tower(weights, tower, None), CPU), defaultdict(list)
-    for tokens in inputs:
-        for name, (values,) in zip(MEASURED, model.run({'tokens': tokens}, MEASURED, 1), strict=True):
+    for one in inputs:
+        for name, (values,) in zip(MEASURED, model.run(one, MEASURED, 1), strict=True):
             powers[name].append(((values / np.abs(values).max(axis=1, keepdims=True))**2).mean(axis=0))
     moved = {}
     for name, each in powers.items():

@@ -62,6 +62,9 @@ class Towers(Protocol):
 
     def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]], threads: int) -> Vectors: ...
 
+    def embed_regions(self, picture: NDArray[np.uint8], boxes: Boxes, threads: int) -> Vectors:
+        """Each box of one picture, in its context, from a single pass."""
+
     def embed_texts(self, texts: Sequence[str], threads: int) -> Vectors: ...
 
     def knows_word(self, word: str) -> bool:
@@ -72,6 +75,8 @@ class ImageTextModel(Protocol):
     """Towers that keep to the caller's share of the threads."""
 
     def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]]) -> Vectors: ...
+
+    def embed_regions(self, picture: NDArray[np.uint8], boxes: Boxes) -> Vectors: ...
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors: ...
 

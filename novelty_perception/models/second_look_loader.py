@@ -10,6 +10,7 @@ from threading import Event, Lock, Thread
 import numpy as np
 from numpy.typing import NDArray
 
+from novelty_perception.boxes import Boxes
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.models.contracts import ImageTextModel, Towers
 from novelty_perception.models.siglip2 import Siglip2
@@ -104,6 +105,10 @@ class _Running:
     def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]]) -> Vectors:
         with self.turns:
             return self.towers.embed_pictures(pictures, self.threads)
+
+    def embed_regions(self, picture: NDArray[np.uint8], boxes: Boxes) -> Vectors:
+        with self.turns:
+            return self.towers.embed_regions(picture, boxes, self.threads)
 
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         with self.turns:

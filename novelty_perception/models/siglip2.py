@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import get_args
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from sentencepiece import SentencePieceProcessor
 
+from novelty_perception.boxes import WHOLE_IMAGE, Boxes, coverage
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.models import graph_builder, siglip2_graph, transformer_graph
 from novelty_perception.models.contracts import ASSETS, load_asset
@@ -48,21 +49,24 @@ class LazyWeights(Mapping[str, Vectors]):
 
 
 class Inputs:
-    """Pictures and texts as the tokens (1, n, 768) that the towers take."""
+    """Pictures and texts as the inputs that the towers take."""
 
     def __init__(self, weights: Path, tokenizer: Path) -> None:
         self.weights, self._tokenizer_file = LazyWeights(weights), SIGLIP2_TOKENIZER.checked(tokenizer)
 
     @staticmethod
-    def of_picture(picture: NDArray[np.uint8]) -> Vectors:
+    def of_picture(picture: NDArray[np.uint8], boxes: Boxes = WHOLE_IMAGE) -> dict[str, Vectors]:
         square = cv2.resize(picture, (SIDE, SIDE),
                             interpolation=cv2.INTER_AREA if min(picture.shape[:2]) > SIDE else cv2.INTER_CUBIC)
-        return square.reshape(-1, PATCH, SIDE // PATCH, 3 * PATCH).swapaxes(1, 2).reshape(1, -1, DIM).astype(np.float32)
+        side = SIDE // PATCH
+        patches = square.reshape(side, PATCH, side, 3 * PATCH).swapaxes(1, 2).reshape(1, -1, DIM)
+        focus = np.log(coverage(boxes, side, side) + 1e-9)[:, None]
+        return {'tokens': patches.astype(np.float32), 'focus': focus.astype(np.float32)}
 
-    def of_text(self, text: str) -> Vectors:
+    def of_text(self, text: str) -> dict[str, Vectors]:
         pieces = [*self._tokenizer.encode(text.lower())[:TOKENS - 1], self._tokenizer.eos_id()]
         padded = pieces + [self._tokenizer.pad_id()] * (TOKENS - len(pieces))
-        return self.weights.rows('text_model.embeddings.token_embedding.weight', padded)[None]
+        return {'tokens': self.weights.rows('text_model.embeddings.token_embedding.weight', padded)[None]}
 
     def is_one_piece(self, word: str) -> bool:
         return len(self._tokenizer.encode(f' {word}')) == 1
@@ -85,6 +89,9 @@ class Siglip2:
     def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]], threads: int) -> Vectors:
         return _embedded(self._vision, map(Inputs.of_picture, pictures), threads)
 
+    def embed_regions(self, picture: NDArray[np.uint8], boxes: Boxes, threads: int) -> Vectors:
+        return _embedded(self._vision, [Inputs.of_picture(picture, boxes)], threads)
+
     def embed_texts(self, texts: Sequence[str], threads: int) -> Vectors:
         return np.array([self._embed_text(text, threads) for text in texts])
 
@@ -92,15 +99,15 @@ class Siglip2:
         return any(map(self._inputs.is_one_piece, (word.lower(), word.capitalize())))
 
     def _embed_one(self, text: str, threads: int) -> Vectors:
-        return _embedded(self._text, iter([self._inputs.of_text(text)]), threads)[0]
+        return _embedded(self._text, [self._inputs.of_text(text)], threads)[0]
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache') / 'novelty_perception'
 
 
-def _embedded(tower: OnnxModel, inputs: Iterator[Vectors], threads: int) -> Vectors:
-    rows = [tower.run({'tokens': tokens}, ('embedding',), threads)[0] for tokens in inputs]
+def _embedded(tower: OnnxModel, inputs: Iterable[Mapping[str, Vectors]], threads: int) -> Vectors:
+    rows = [tower.run(one, ('embedding',), threads)[0] for one in inputs]
     return unit(np.array(rows, np.float32).reshape(-1, DIM))
 
 
@@ -113,11 +120,11 @@ def _converted(weights: Path, tower: Tower, quantized: bool) -> Path:
         model = build_tower(LazyWeights(SIGLIP2.checked(weights)), tower,
                             load_asset(SMOOTHING_FILE)[0] if quantized else None)
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            for earlier in set(folder.glob(f'{stem}-*.onnx')) - {path}:
-                earlier.unlink(missing_ok=True)
-            disk.write_atomically(path, model)
-        except OSError as error:
-            raise NoveltyError(ErrorCode.MODEL_UNAVAILABLE, f'Cannot write {path} ({error.strerror}); set '
+            with disk.locked(folder):  # this also removes what a killed process left half written
+                for earlier in set(folder.glob(f'{stem}-*.onnx')) - {path}:
+                    earlier.unlink(missing_ok=True)
+                disk.write_atomically(path, model)
+        except NoveltyError as error:
+            raise NoveltyError(ErrorCode.MODEL_UNAVAILABLE, f'Cannot write {path} ({error.__cause__ or error}); set '
                                'XDG_CACHE_HOME to a folder with 250 MB free.') from error
     return path

@@ -19,7 +19,10 @@ MEASURED = tuple(f'{index}.{part}' for index in range(BLOCKS) for part in INPUTS
 def build_tower(weights: Weights, tower: Tower, smoothing: Mapping[str, Array] | None) -> bytes:
     """In: `tokens`, which are patches (1, 196, 768), each 16 x 16 x BGR from 0 to 255, or word pieces (1, 64, 768).
 
-    Out: `embedding` (1, 1, 768). It is in int8 with `smoothing`; with none it is in float32, and also gives MEASURED.
+    The vision tower also takes `focus` (k, 1, 196): the logarithm of each patch's share in each of k regions.
+
+    Out: `embedding` (k, 1, 768), where k is 1 for a text. It is in int8 with `smoothing`; with none it is in float32,
+    and also gives MEASURED.
     """
     graph, prefix = GraphBuilder(quantized=smoothing is not None, by_token=True), f'{tower}_model'
     x = _embed_patches(graph, weights) if tower == 'vision' else 'tokens'
@@ -32,7 +35,9 @@ def build_tower(weights: Weights, tower: Tower, smoothing: Mapping[str, Array] |
         x = add_block(graph, x, block, lambda *parts: _attend(graph, *parts), moved, '' if smoothing else str(index))
     (_pool_patches if tower == 'vision' else _pool_words)(graph, weights, x)
     measured = {} if smoothing else {name: (1, 'n', f'width of {name}') for name in MEASURED}
-    return graph.serialized({'tokens': (1, 'n', DIM)}, {'embedding': (1, 1, DIM), **measured})
+    if tower == 'text':
+        return graph.serialized({'tokens': (1, 'n', DIM)}, {'embedding': (1, 1, DIM), **measured})
+    return graph.serialized({'tokens': (1, 'n', DIM), 'focus': ('k', 1, 'n')}, {'embedding': ('k', 1, DIM), **measured})
 
 
 def _attend(graph: GraphBuilder, query: str, key: str, value: str) -> str:
@@ -47,7 +52,7 @@ def _embed_patches(graph: GraphBuilder, weights: Weights) -> str:
 
 
 def _pool_patches(graph: GraphBuilder, weights: Weights, x: str) -> None:
-    """One learned query attends to the patches. Being constant, it is folded into the keys' weights."""
+    """One learned query attends to each region's patches. Being constant, it is folded into the keys' weights."""
     def exact(x: str, layer: Affine) -> str:
         return graph.op('Add', graph.op('MatMul', x, layer.weight), layer.bias)
 
@@ -57,10 +62,11 @@ def _pool_patches(graph: GraphBuilder, weights: Weights, x: str) -> None:
     probe = (weights[f'{head}.probe'].ravel() @ query.weight + query.bias) * np.float32((DIM // HEADS)**-0.5)
     x = layer_norm(graph, x, Affine.of(weights, 'vision_model.post_layernorm'))
     logits = graph.op('MatMul', x, (key.weight * probe).reshape(DIM, HEADS, -1).sum(axis=2))
-    means = graph.op('MatMul', graph.op('Softmax', graph.op('Transpose', logits, perm=(0, 2, 1))), x)
-    by_head = graph.op('MatMul', graph.op('Reshape', means, np.array([HEADS, 1, DIM])),
-                       value.weight.reshape(DIM, HEADS, -1).swapaxes(0, 1))
-    attended = graph.op('Add', graph.op('Reshape', by_head, np.array([1, 1, DIM])), value.bias)
+    attention = graph.op('Softmax', graph.op('Add', graph.op('Transpose', logits, perm=(0, 2, 1)), 'focus'))
+    means = graph.op('Transpose', graph.op('MatMul', attention, x), perm=(1, 0, 2))  # (heads, k, 768)
+    by_head = graph.op('MatMul', means, value.weight.reshape(DIM, HEADS, -1).swapaxes(0, 1))
+    by_region = graph.op('Reshape', graph.op('Transpose', by_head, perm=(1, 0, 2)), np.array([0, 1, DIM]))
+    attended = graph.op('Add', by_region, value.bias)
     x = exact(attended, Affine.of(weights, f'{head}.attention.out_proj'))
     hidden = exact(layer_norm(graph, x, Affine.of(weights, f'{head}.layernorm')), Affine.of(weights, f'{head}.mlp.fc1'))
     hidden = exact(graph.op('FastGelu', hidden, domain=MICROSOFT), Affine.of(weights, f'{head}.mlp.fc2'))

@@ -25,7 +25,17 @@ def test_int8_is_faithful(siglip2, tower):
     exact = OnnxModel(lambda: build_tower(inputs.weights, tower, None), CPU)
     tokens, ours = ((map(inputs.of_picture, PICTURES), siglip2.embed_pictures(PICTURES, 2)) if tower == 'vision'
                     else (map(inputs.of_text, TEXTS), siglip2.embed_texts(TEXTS, 2)))
-    assert cosines(ours, [exact.run({'tokens': one}, ['embedding'], 2)[0].ravel() for one in tokens]).min() > 0.98
+    assert cosines(ours, [exact.run(one, ['embedding'], 2)[0].ravel() for one in tokens]).min() > 0.98
+
+
+def test_one_pass_reads_each_region_of_a_picture_as_the_thing_in_it(siglip2):
+    photos = demo_photos()
+    pair = np.hstack([photos['cat'][:300, :400], photos['motorcycle'][100:400, 150:550]])
+    boxes = np.array([[0, 0, 0.5, 1], [0.5, 0, 1, 1], [0, 0, 1, 1]], np.float32)
+    left, right, whole = siglip2.embed_regions(pair, boxes, 2)
+    texts = siglip2.embed_texts([prompt('cat'), prompt('motorcycle')], 2)
+    assert [(texts @ left).argmax(), (texts @ right).argmax()] == [0, 1]
+    assert whole == pytest.approx(siglip2.embed_pictures([pair], 2)[0], abs=1e-4)
 
 
 def test_both_towers_agree_with_transformers(siglip2):
