@@ -3,8 +3,8 @@
 import os
 import signal
 import sys
-from contextlib import suppress
-from threading import Thread
+import traceback
+from threading import Event, Thread
 from typing import NoReturn
 
 from novelty_perception.errors import ErrorCode, NoveltyError
@@ -39,7 +39,8 @@ def _serve() -> int:
     """Returns only if the executor dies; a signal leaves through KeyboardInterrupt."""
     # Imported here, because importing takes seconds and a signal may come meanwhile.
     import rclpy
-    from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.logging import LoggingSeverity
     from rclpy.signals import SignalHandlerOptions
 
     from novelty_perception.ros.inputs.transport import prefer_large_sockets
@@ -56,21 +57,32 @@ def _serve() -> int:
     # Slow work has threads of its own, and rclpy's multi-threaded executor burns CPU while it waits for them.
     executor = SingleThreadedExecutor()
     executor.add_node(node)
+    stopping, stopped = Event(), Event()
 
     def spin() -> None:
-        # For the whole process, so that decoding and drawing start no thread pool either.
-        with serial_libraries(), suppress(ExternalShutdownException):
-            node.autostart()
-            executor.spin()
+        try:
+            # For the whole process, so that decoding and drawing start no thread pool either.
+            with serial_libraries():
+                node.autostart()
+                while not stopping.is_set():
+                    executor.spin_once()
+        except Exception:
+            traceback.print_exc()  # here, since the process may end as soon as `stopped` is set
+        finally:
+            stopped.set()
 
     # Off the main thread, which must hear a signal even while configuring downloads the model.
-    spinner = Thread(target=spin, name='executor', daemon=True)
-    spinner.start()
+    Thread(target=spin, name='executor', daemon=True).start()
     try:
-        spinner.join()
+        stopped.wait()
     finally:
         node.cancel_work(timeout=0.7)
-        if executor.shutdown(timeout_sec=0.3):
+        stopping.set()
+        executor.wake()
+        # Executor.shutdown does not wait for a running callback, which must not lose its node.
+        if stopped.wait(0.3):
+            # A worker may still have a frame in hand, and its failure to publish that is no fault.
+            node.get_logger().set_level(LoggingSeverity.FATAL)
             node.destroy_node()
-        rclpy.shutdown()
+            rclpy.shutdown()
     return 1

@@ -1,12 +1,13 @@
 import signal
 import socket
+import sys
 
 import cv2
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from lifecycle_msgs.msg import Transition
 from novelty_perception.srv import Learn, ListCategories
-from support.ros_harness import RunningNode, frame_of, known_names
+from support.ros_harness import PATIENCE, RunningNode, frame_of, known_names
 from support.search_server import COMMONS, OPENVERSE, SearchServer
 
 from novelty_perception.errors import ErrorCode
@@ -109,3 +110,29 @@ def test_a_signal_ends_the_node_while_it_downloads_the_model(tmp_path):
             node.process.terminate()
             assert node.process.wait(EXIT_SECONDS) == 0
             assert 'Traceback' not in node.log
+
+
+# The node, with a callback that is in the middle of its work when the signal comes. The process then lingers, so that
+# whatever the callback raises reaches the log.
+SIGNAL_IN_A_CALLBACK = """
+import os, signal, sys, time
+from novelty_perception.ros import main, node
+
+def work(self):
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(float(sys.argv[1]))
+    self.count_publishers('image')
+    print('The callback has ended.', flush=True)
+
+node.NoveltyNode.autostart = lambda self: self.create_timer(0.05, lambda: work(self))
+leave = os._exit
+os._exit = lambda status: (time.sleep(1), leave(status))
+main.main()
+"""
+
+
+@pytest.mark.parametrize('seconds', ['0.1', '0.7'])
+def test_a_signal_never_destroys_the_node_under_a_callback(tmp_path, seconds):
+    with RunningNode(tmp_path, command=[sys.executable, '-P', '-c', SIGNAL_IN_A_CALLBACK, seconds]) as node:
+        assert node.process.wait(PATIENCE) == 0
+        assert 'Traceback' not in node.log and 'The callback has ended.' in node.log
