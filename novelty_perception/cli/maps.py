@@ -25,9 +25,13 @@ def map_argument(parser: ArgumentParser) -> None:
 def _map_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('bag', metavar='BAG', type=Path, help='with colour, depth, camera_info and TF')
     parser.add_argument('--map', metavar='ID', dest='map_id',
-                        help="the map_id to keep it under; by default the bag's name")
+                        help="the map to make or to add to; by default a new one with the bag's name")
+    parser.add_argument('--same-origin', action='store_true',
+                        help='add to a map in odom, whose odometry has run on without a restart')
     parser.add_argument('--topic', help='the colour topic of a bag that has several')
     parser.add_argument('--depth-topic', help='the depth topic of a bag that has several')
+    parser.add_argument('--tf-topic', metavar='TOPIC', dest='tf_topics', action='append', default=[],
+                        help="the camera's TF topic, with its _static; may be repeated")
 
 
 def _inventory_arguments(parser: ArgumentParser) -> None:
@@ -54,15 +58,17 @@ def _map(call: Invocation) -> int:
 
     arguments, started = call.arguments, time.monotonic()
     mapped = map_bag(call.perception, arguments.bag, topic=arguments.topic, depth_topic=arguments.depth_topic,
-                     progress=call.console.progress)
+                     tf_topics=arguments.tf_topics, same_origin=arguments.same_origin, progress=call.console.progress)
     call.console.end_progress()
     for note in mapped.notes:
         call.console.warn(note)
     seconds = time.monotonic() - started
     call.console.result(
         vars(mapped) | {'seconds': round(seconds, 1)},
-        f'The map {mapped.map_id} holds {counted(mapped.things, "thing")}, from {counted(mapped.frames, "frame")} of '
-        f'{mapped.recorded_seconds:.0f} s of recording, in {seconds:.0f} s.',
+        f'The map {mapped.map_id} holds {counted(mapped.things, "thing")}. Mapping {mapped.recorded_seconds:.0f} s of '
+        f'recording took {seconds:.0f} s.',
+        f'Of {counted(mapped.recorded_frames, "frame")}: {mapped.frames} used, {mapped.redundant_frames} too close to '
+        f'the one before, {sum(mapped.skipped_frames.values())} skipped.',
         'Try `novelty inventory --out DIR`, or `novelty where NAME`.')
     return SUCCESS
 

@@ -24,6 +24,10 @@ from rosbags import rosbag1
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 IMAGES = ('sensor_msgs/msg/Image', 'sensor_msgs/msg/CompressedImage')
+# These are not decoded, but found, so that the user can be told why.
+VIDEOS = ('ffmpeg_image_transport_msgs/msg/FFMPEGPacket', 'foxglove_msgs/msg/CompressedVideo',
+          'theora_image_transport/msg/Packet')
+PICTURES = (*IMAGES, *VIDEOS)
 CALIBRATION, TRANSFORMS = 'sensor_msgs/msg/CameraInfo', 'tf2_msgs/msg/TFMessage'
 
 
@@ -38,6 +42,7 @@ class Message:
     type: str
     ros1: bool  # whether it is serialised as in ROS 1, and not as CDR
     data: bytes
+    recorded: int  # nanoseconds, on the recorder's clock
 
     def deserialized(self) -> Any:
         if self.ros1:
@@ -57,7 +62,7 @@ class Mcap:
         self._path = path
 
     def counts(self) -> Counter[str] | None:
-        """Images on each topic, from the file's index; None if it has none."""
+        """Pictures on each topic, from the file's index; None if it has none."""
         with self._path.open('rb') as file:
             file.seek(-len(MCAP0_MAGIC), os.SEEK_END)
             if file.read() != MCAP0_MAGIC:
@@ -68,7 +73,7 @@ class Mcap:
             return None
         counts: Counter[str] = Counter()
         for number, channel in summary.channels.items():
-            if channel.schema_id and _in_ros_2(summary.schemas[channel.schema_id].name) in IMAGES:
+            if channel.schema_id and _in_ros_2(summary.schemas[channel.schema_id].name) in PICTURES:
                 counts[channel.topic] += summary.statistics.channel_message_counts.get(number, 0)
         return counts
 
@@ -83,7 +88,7 @@ class Mcap:
                     channels[record.id] = record
                 elif isinstance(record, records.Message) and (channel := channels.get(record.channel_id)):
                     yield Message(channel.topic, types[channel.schema_id], channel.message_encoding == 'ros1',
-                                       record.data)
+                                  record.data, record.log_time)
 
 
 class Sqlite:
@@ -95,11 +100,12 @@ class Sqlite:
         self._path = path
 
     def counts(self) -> Counter[str] | None:
-        return Counter(dict(self._rows(f'SELECT name, count(*) {self._OF_KINDS} GROUP BY name', IMAGES)))
+        return Counter(dict(self._rows(f'SELECT name, count(*) {self._OF_KINDS} GROUP BY name', PICTURES)))
 
     def messages(self, kinds: Sequence[str] = IMAGES) -> Iterator[Message]:
-        rows = self._rows(f'SELECT name, type, data {self._OF_KINDS} ORDER BY messages.id', kinds, salvage=True)
-        yield from (Message(topic, kind, False, data) for topic, kind, data in rows)
+        query = f'SELECT name, type, data, timestamp {self._OF_KINDS} ORDER BY messages.id'
+        for topic, kind, data, recorded in self._rows(query, kinds, salvage=True):
+            yield Message(topic, kind, False, data, recorded)
 
     def _rows(self, query: str, kinds: Sequence[str], *, salvage: bool = False) -> Iterator[Any]:
         # A killed recorder leaves its last messages in a write-ahead log, which `immutable` would ignore.
@@ -119,13 +125,13 @@ class Ros1Bag:
     def counts(self) -> Counter[str] | None:
         with rosbag1.Reader(self._path) as reader:
             return Counter({name: topic.msgcount for name, topic in reader.topics.items()
-                            if topic.msgtype in IMAGES})
+                            if topic.msgtype in PICTURES})
 
     def messages(self, kinds: Sequence[str] = IMAGES) -> Iterator[Message]:
         with rosbag1.Reader(self._path) as reader:
             chosen = [connection for connection in reader.connections if connection.msgtype in kinds]
-            for connection, _, data in reader.messages(chosen) if chosen else ():
-                yield Message(connection.topic, connection.msgtype, True, data)
+            for connection, recorded, data in reader.messages(chosen) if chosen else ():
+                yield Message(connection.topic, connection.msgtype, True, data, recorded)
 
 
 Storage = Mcap | Sqlite | Ros1Bag
@@ -149,11 +155,15 @@ def opened(path: Path) -> Iterator[Storage]:
 
 
 def _mcap_records(file: BinaryIO) -> Iterator[records.McapRecord]:
-    """In the order of the file. Where it is cut short, every whole record comes before the error."""
+    """In the order of the file. Where it is damaged or cut short, every whole record comes before the error."""
     start = 0  # of the record that is being read
+    damage = None
     try:
         for record in StreamReader(file, emit_chunks=True).records:  # type: ignore[arg-type]
-            yield from breakup_chunk(record, validate_crc=True) if isinstance(record, records.Chunk) else [record]
+            try:
+                yield from breakup_chunk(record, validate_crc=True) if isinstance(record, records.Chunk) else [record]
+            except Exception as error:  # the chunks after a damaged one may be whole
+                damage = error
             start = file.tell()
     except Exception:
         if not file.read(1):
@@ -161,6 +171,8 @@ def _mcap_records(file: BinaryIO) -> Iterator[records.McapRecord]:
             with suppress(Exception):  # it ends at the cut
                 yield from _cut_chunk_records(ReadDataStream(file))
         raise
+    if damage:
+        raise damage
 
 
 def _cut_chunk_records(stream: ReadDataStream) -> Iterator[records.McapRecord]:

@@ -17,7 +17,9 @@ from novelty_perception.media.bag_files import Message
 from novelty_perception.media.frame import Frame
 from novelty_perception.media.pixels import invalid_image
 from novelty_perception.media.ros_depth import decode_depth_message
-from novelty_perception.media.ros_images import decode_image_message
+from novelty_perception.media.ros_images import REPUBLISH, check_transport, decode_image_message
+
+_WHOLE_FRAMES = 'The frames that are whole are used.'
 
 
 class Bag:
@@ -40,7 +42,11 @@ class Bag:
         if not self._first:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {path} holds no image; record a topic of type '
                                'sensor_msgs/Image or CompressedImage.')
-        self.warnings = [f'{warning} The frames that are whole are used.' for warning in self.warnings]
+        self.warnings = [f'{warning} {_WHOLE_FRAMES}' for warning in self.warnings]
+        self.image_topics = sorted(self._first)
+        # By topic, why its transport cannot be decoded.
+        self._undecoded = {name: f'{name}: {fault}' for name in self.image_topics
+                           if (fault := _transport_fault(self._first[name]))}
         self.topic = self._chosen(topic)
         self.length = self._counts[self.topic]
 
@@ -65,20 +71,28 @@ class Bag:
         aligned = [name for name in depths if re.search('aligned|registered', name)]
         choices = ([name for name in self._first if name.lstrip('/') == topic.lstrip('/')] if topic
                    else aligned or depths)
+        self._refuse_if_undecoded(choices or ([] if topic else [*filter(_is_named_depth, self._undecoded)]))
         if len(choices) != 1 or choices == [self.topic]:
             cure = f'give --depth-topic one of {", ".join(depths)}' if depths else 'record one of 16UC1 or 32FC1'
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {self._path} has '
                                f'{"several depth images" if len(choices) > 1 else "no such depth image"}; {cure}.')
         return choices[0]
 
-    def decoded(self, kinds: Sequence[str], image_topics: Sequence[str]) -> Iterator[tuple[str, Any]]:
-        """Each message of these types with its topic; of images, only these topics'. A damaged one is None."""
+    def decoded(self, kinds: Sequence[str], image_topics: Sequence[str]) -> Iterator[tuple[Message, Any]]:
+        """Each message of these types with its fields, or with None if it is damaged. Of images, only these topics'.
+
+        A file that turns out to be damaged gives its whole messages, and is added to `warnings`.
+        """
         for file in self._files:
-            # The whole messages of a damaged file are used.
-            with suppress(Exception), bag_files.opened(file) as storage:
-                for message in storage.messages(kinds):
-                    if message.type not in bag_files.IMAGES or message.topic in image_topics:
-                        yield message.topic, _decodes(message, lambda own: None)
+            try:
+                with bag_files.opened(file) as storage:
+                    for message in storage.messages(kinds):
+                        if message.type not in bag_files.IMAGES or message.topic in image_topics:
+                            yield message, _decodes(message, lambda own: None)
+            except Exception as error:
+                if file not in self._damaged:
+                    self._damaged.add(file)
+                    self.warnings.append(f'{_fault(file, error)} {_WHOLE_FRAMES}')
 
     def _survey(self, file: Path) -> None:
         """Count the file's images and note each topic's first. Only a file with no index is read to its end."""
@@ -87,22 +101,32 @@ class Bag:
             with suppress(Exception):  # reading the messages finds the same damage, after those that are whole
                 indexed = storage.counts()
             self._counts += indexed or Counter()
-            messages = storage.messages()
+            messages = storage.messages(bag_files.PICTURES)
             while (indexed is None or self._counts.keys() - self._first.keys()) and (message := next(messages, None)):
                 self._first.setdefault(message.topic, message)
                 self._counts[message.topic] += indexed is None
 
     def _chosen(self, topic: str | None) -> str:
-        topics = sorted(self._first)
-        if topic is None:
-            choices = _cameras(self._first) or topics
-        else:
+        topics = self.image_topics
+        if topic is not None:
             choices = [name for name in topics if name.lstrip('/') == topic.lstrip('/')]
+        elif not (choices := _cameras(self._first)):
+            # A camera's first message may be damaged, or its transport may be one that is not decoded.
+            choices = [name for name in topics if not _decodes(self._first[name], decode_depth_message)]
+            if not choices:
+                raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {self._path} holds only depth, on '
+                                   f'{", ".join(topics)}; record the colour images too.')
+        self._refuse_if_undecoded(choices)
         if len(choices) != 1:
             cause = 'several cameras' if choices else f'no image on {topic}'
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
                                f'The bag {self._path} has {cause}; give --topic one of {", ".join(choices or topics)}.')
         return choices[0]
+
+    def _refuse_if_undecoded(self, choices: Sequence[str]) -> None:
+        if choices and all(name in self._undecoded for name in choices):
+            first = min(choices, key=_is_named_depth)
+            raise invalid_image(f'The bag {self._path} cannot be read on {self._undecoded[first]}')
 
     def _frame(self, message: Message, number: int) -> Frame | NoveltyError:
         try:
@@ -147,6 +171,21 @@ def _decodes(message: Message, decode: Callable[[Any], object]) -> Any:
         decode(fields := message.deserialized())
         return fields
     return None
+
+
+def _transport_fault(message: Message) -> str:
+    """A sentence if the message is of a transport that is not decoded."""
+    if message.type in bag_files.VIDEOS:
+        return f'Video of the type {message.type} cannot be decoded; {REPUBLISH}.'
+    try:
+        check_transport(_decodes(message, lambda own: None))
+    except NoveltyError as error:
+        return str(error)
+    return ''
+
+
+def _is_named_depth(topic: str) -> bool:
+    return 'depth' in topic
 
 
 def _cameras(first: Mapping[str, Message]) -> list[str]:

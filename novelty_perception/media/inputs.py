@@ -72,6 +72,12 @@ def _open_recording(path: Path, topic: str | None) -> _Recording:
     return Video(path) if path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES else open_bag(path, topic)
 
 
+def bag_name(path: Path) -> str:
+    """The name of its folder, or of its file without the ending."""
+    name = path.resolve().name
+    return next((name[:-len(ending)] for ending in _BAG_ENDINGS if name[1:].lower().endswith(ending)), name)
+
+
 def open_bag(path: Path, topic: str | None) -> 'Bag':
     from novelty_perception.media.bags import Bag  # rosbags is slow to import
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.media.pixels import invalid_image
-from novelty_perception.media.ros_images import check_size, packed_samples, raw_samples
+from novelty_perception.media.ros_images import check_size, check_transport, packed_samples, raw_samples
 
 _SAMPLE_TYPES = {'16UC1': 'u2', 'mono16': 'u2', '32FC1': 'f4'}  # millimetres, or metres
 _PREAMBLE = struct.Struct('=iff')  # of compressedDepth: unused, then A and B of metres = A / (value - B)
@@ -20,6 +20,7 @@ def decode_depth_message(message: Any) -> NDArray[np.float32]:
 
     Raises INVALID_IMAGE for a message that does not hold a whole depth image.
     """
+    check_transport(message)
     data = np.frombuffer(message.data, np.uint8)
     encoding = message.format.partition(';')[0] if hasattr(message, 'format') else message.encoding
     if encoding not in _SAMPLE_TYPES:

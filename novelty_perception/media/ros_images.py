@@ -4,6 +4,7 @@ cv_bridge is not used for input because it misreads padded rows and, by version,
 """
 
 import io
+import re
 from typing import Any
 
 import cv2
@@ -33,6 +34,9 @@ _INTERLEAVED: dict[str, tuple[int, int, int | None]] = {
 }
 _HALF_CHROMA = {'nv12': cv2.COLOR_YUV2BGR_NV12, 'nv21': cv2.COLOR_YUV2BGR_NV21}
 _DEPTH = ('16UC1', '32FC1')
+_UNDECODED_FORMAT = re.compile(r'zstd|h\.?26[45]|hevc|av1|vp[89]', re.IGNORECASE)
+UNDECODED_TRANSPORTS = ('ffmpeg', 'foxglove', 'theora', 'zstd')  # the last part of such a topic's name
+REPUBLISH = 'use the raw or the compressed transport, which `ros2 run image_transport republish` can make of it'
 
 
 def decode_image_message(message: Any) -> NDArray[np.uint8]:
@@ -40,6 +44,7 @@ def decode_image_message(message: Any) -> NDArray[np.uint8]:
 
     Raises INVALID_IMAGE for a message that does not hold a whole colour or grey picture.
     """
+    check_transport(message)
     data = np.frombuffer(message.data, np.uint8)
     if not data.size:
         raise invalid_image('The image is empty.')
@@ -47,6 +52,12 @@ def decode_image_message(message: Any) -> NDArray[np.uint8]:
         return _decode_compressed(message.format, data) if hasattr(message, 'format') else _decode_raw(message, data)
     except cv2.error as error:
         raise invalid_image(f'OpenCV cannot convert the image ({error.err}).') from error
+
+
+def check_transport(message: Any) -> None:
+    """Raises INVALID_IMAGE for a CompressedImage of the zstd transport, or one that holds video."""
+    if codec := _UNDECODED_FORMAT.search(getattr(message, 'format', '')):
+        raise invalid_image(f'Images that are compressed with {codec[0]} cannot be decoded; {REPUBLISH}.')
 
 
 def raw_samples(message: Any, data: NDArray[np.uint8], sample_type: str, channels: int) -> NDArray[Any]:

@@ -25,6 +25,7 @@ from novelty_perception.memory.mapping import FrameMapper
 from novelty_perception.memory.migration import migrate
 from novelty_perception.memory.pacing import MOST_CROPS, SECOND_LOOK_COST
 from novelty_perception.memory.searching import Search
+from novelty_perception.memory.sources import unfinished_warnings
 from novelty_perception.memory.survey import Survey
 from novelty_perception.names import name_key
 from novelty_perception.progress import Progress
@@ -73,6 +74,7 @@ class Memory:
         self._upright = Upright()
         self._numbers = count()
         self._next_upkeep = 0.0
+        self._unfinished: list[str] = []  # a sentence for each recording that was not mapped to its end
         self._open()
 
     def __enter__(self) -> 'Memory':
@@ -141,6 +143,7 @@ class Memory:
                     instance_map.database.touch(instance)
             instance_map.database.flush()
             instance_map.database.save_layers(self.survey.take_changed())
+            self._unfinished = unfinished_warnings(instance_map.database.layers(), self._map_key[0])
             instance_map.database.expire_pictures(time.time() - 3600 * self._perception.settings.memory.picture_hours)
 
     def where(self, phrase: str, *, live: bool = False, max_age: float | None = None,
@@ -255,6 +258,7 @@ class Memory:
             ids = list(instance_map.instances)
             instance_map.database.delete(ids)
             instance_map.database.save_layers({}, alone=True)
+            self._unfinished = []
             instance_map.evicted, self._mapper, self.survey = 0, FrameMapper(instance_map), Survey({})
         return len(ids)
 
@@ -263,7 +267,8 @@ class Memory:
         most, evicted = self._perception.settings.memory.max_things, self._map.evicted
         full = (f'The memory is full, at memory.max_things = {most}; {evicted} of the things longest unseen have made '
                 'room for new ones.') * bool(evicted and len(self) >= 0.9 * most)
-        return tuple(filter(None, (self._map.database.problem, self._rejections.problem, *self._left_behind, full)))
+        return tuple(filter(None, (self._map.database.problem, self._rejections.problem, *self._left_behind, full,
+                                   *self._unfinished)))
 
     def __len__(self) -> int:
         return len(self._map.instances)
@@ -324,6 +329,7 @@ class Memory:
         self._mapper = FrameMapper(self._map)
         with database.transaction(writes=False):
             self.survey = Survey(database.layers())
+            self._unfinished = unfinished_warnings(database.layers(), self._map_key[0])
         self._corrections: tuple[dict[int, Correction], Labeller] = {}, self._map.labeller  # by track id
 
     @contextmanager

@@ -54,13 +54,13 @@ class CameraAxes:
         """By the setting, or by the turn from a body frame to an optical one that a robot's description holds."""
         parents = self._tree.parents()
         turned = frame in parents and _kind_of(self._tree.latest(frame, parents[frame])) == 'body'
-        if _is_named_optical(frame) and turned:
+        if is_named_optical(frame) and turned:
             return 'optical'
         if setting != 'auto':
             return setting
-        if _is_named_optical(frame):
+        if is_named_optical(frame):
             return None
-        for other in filter(_is_named_optical, parents):
+        for other in filter(is_named_optical, parents):
             pose = self._tree.latest(other, frame)
             # An optical frame that is not turned from its parent may be so by a mistake.
             if (pose is not None and np.linalg.norm(pose[:3, 3]) < _SAME_CAMERA and (kind := _kind_of(pose))
@@ -72,7 +72,7 @@ class CameraAxes:
         """By which of its axes points up. A robot's z does; a map's may not."""
         on_robot = None if frame == base_frame else self._tree.latest(frame, base_frame)
         mount = self._tree.latest(frame, map_frame) if on_robot is None and frame != map_frame else on_robot
-        is_link = 'link' in re.split(r'[^a-z]', frame.lower()) and not _is_named_optical(frame)
+        is_link = 'link' in re.split(r'[^a-z]', frame.lower()) and not is_named_optical(frame)
         if mount is None:
             if is_link and frame != map_frame:
                 raise _ambiguous(frame)
@@ -80,7 +80,7 @@ class CameraAxes:
         (x_forward, x_left, _), (y_up, z_up) = mount[:3, 0], mount[2, 1:3]
         # Such optical axes would be those of a camera that lies on its side and looks upwards.
         upright_body = z_up > _SQUARE and abs(y_up) < _SQUARE
-        if _is_named_optical(frame):
+        if is_named_optical(frame):
             if upright_body and on_robot is not None and x_forward > _ALONG:  # a description that forgot the turn
                 raise _ambiguous(frame)
         elif upright_body:
@@ -97,7 +97,7 @@ class CameraAxes:
         return 'optical' if -y_up > _ALONG else None
 
 
-def _is_named_optical(frame: str) -> bool:
+def is_named_optical(frame: str) -> bool:
     return 'optical' in frame.lower()
 
 

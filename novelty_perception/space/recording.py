@@ -1,23 +1,27 @@
 """A bag's colour, depth, calibration and TF as observations, with no ROS."""
 
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.media.bag_files import CALIBRATION, IMAGES, TRANSFORMS
+from novelty_perception.media.bag_files import IMAGES
 from novelty_perception.media.inputs import open_bag
+from novelty_perception.media.pixels import invalid_image
 from novelty_perception.media.ros_headers import frame_id_of, stamp_nanoseconds
 from novelty_perception.media.ros_images import decode_image_message
 from novelty_perception.progress import Progress
 from novelty_perception.settings import Settings
+from novelty_perception.space.bag_index import BagIndex, IndexedFrame
 from novelty_perception.space.observation import Observation
 from novelty_perception.space.rig import FURTHEST, Rig, Sensor, info_topic_of
-from novelty_perception.space.transform_log import TransformLog
+from novelty_perception.space.skipped_frames import SkippedFrames
+from novelty_perception.space.timeline import JUMP_BACK
 
 
 @dataclass(frozen=True)
@@ -27,104 +31,187 @@ class KeyframeConfig:
 
 
 CONFIG = KeyframeConfig()
+_UNREAD = 'They are in a part of the bag that cannot be read.'
+
+
+class _Pair(NamedTuple):
+    """The numbers of a frame and of its depth image, each among its topic's messages."""
+
+    frame: int
+    depth: int
 
 
 class Recording:
-    """Reads the bag once for its poses and stamps, and so chooses the frames to decode. `notes` are for the user."""
+    """Chooses the frames to decode by their poses and stamps. Iterate over it once.
+
+    Then each of the `total` frames has been yielded, is `redundant` beside one that was chosen, or is in `skipped`.
+    """
 
     def __init__(self, path: Path, settings: Settings, progress: Progress, *, topic: str | None = None,
-                 depth_topic: str | None = None) -> None:
+                 depth_topic: str | None = None, tf_topics: Sequence[str] = ()) -> None:
         self._bag, self._path = open_bag(path, topic), path
-        self._topics = self._bag.topic, self._bag.depth_topic(depth_topic)
-        self.notes = list(self._bag.warnings)
-        log, infos, headers = TransformLog(), {}, {topic: [] for topic in self._topics}  # type: ignore[var-annotated]
-        for topic, message in self._bag.decoded((*IMAGES, CALIBRATION, TRANSFORMS), self._topics):
-            if topic in headers:
-                headers[topic].append(message and SimpleNamespace(header=message.header))
-                progress.step('reading the bag', min(len(headers[self._bag.topic]), self._bag.length), self._bag.length)
-            elif hasattr(message, 'transforms'):
-                log.add(message, static=topic.endswith('static'))
-            elif message:
-                # ROS 1 writes K, D and P.
-                infos[topic] = SimpleNamespace(**{key.lower(): value for key, value in vars(message).items()})
-        frames, depths = ([(number, one) for number, one in enumerate(own) if one] for own in headers.values())
-        self.settings = self._with_its_map_frame(settings, log, frame_id_of(frames[0][1]))
-        self._rig = Rig(log, lambda: self.settings)
-        self._sensors = self._calibrated(infos, frame_id_of(frames[0][1]))
-        self._pairs = self._keyframes(frames, depths)
-        self.seconds = float(np.ptp([stamp_nanoseconds(one) for _, one in frames])) / 1e9
+        self.topic, self._depth_topic = self._bag.topic, self._bag.depth_topic(depth_topic)
+        self._index = BagIndex(self._bag, self._depth_topic, tf_topics, settings, progress)
+        frames = self._index.frames
+        whole = [frame for frame in frames if frame.header]
+        if not whole:
+            raise invalid_image(f'Every message of {self.topic} in {path} is damaged.')
+        self.fingerprint = self._index.fingerprint()
+        self.seconds = self._seconds_into(frames[-1])
+        self.total, self.redundant, self.skipped = max(len(frames), self._bag.length), 0, SkippedFrames()
+        self._errors: dict[str, ErrorCode] = {}  # by reason
+        self._notes = [*self._tf_notes(), *_clock_notes(whole)]
+        self.settings = self._with_its_map_frame(settings, frame_id_of(whole[0]))
+        self._rig = Rig(self._index.transforms, lambda: self.settings)
+        self._sensors = self._calibrated(frame_id_of(whole[0]))
+        if unread := self.total - len(frames):
+            self._skip(invalid_image(_UNREAD), None, unread)
+        self._pairs = self._keyframes()
+        if not self._pairs:
+            raise self._nothing_usable()
 
     def __len__(self) -> int:
         return len(self._pairs)
 
     def __iter__(self) -> Iterator[Observation]:
         """Placed ones only. Raises the reason if there is none."""
-        held: tuple[dict[int, Any], dict[int, Any]] = {}, {}
-        counts, left, problems = [0, 0], self._pairs[::-1], []
-        wanted = [{pair[side] for pair in left} for side in (0, 1)]
-        for topic, message in self._bag.decoded(IMAGES, self._topics):
-            side = self._topics.index(topic)
-            if counts[side] in wanted[side]:
-                held[side][counts[side]] = message
-            counts[side] += 1
-            while left and left[-1][0] in held[0] and left[-1][1] in held[1]:
-                frame, depth = left.pop()
-                try:
-                    yield self._observation(held[0].pop(frame), held[1][depth])
-                except NoveltyError as error:
-                    problems.append(error)
-                if not left or left[-1][1] != depth:
-                    del held[1][depth]
-        if len(problems) == len(self._pairs):
-            raise problems[0]
-        self.notes += [f'{len(problems)} frames were skipped. {problems[0]}'] if problems else []
+        used = 0
+        for number, message, depth in self._paired_messages():
+            frame = self._index.frames[number]
+            try:
+                seen = self._observation(frame, message, depth)
+            except NoveltyError as error:
+                self._skip(error, frame)
+            else:
+                used += 1
+                yield seen
+        if not used:
+            raise self._nothing_usable()
 
-    def _observation(self, frame: Any, depth: Any) -> Observation:
-        seen = Observation(decode_image_message(frame), stamp_nanoseconds(frame))
-        return list(self._rig.placing(seen, frame, self._sensors[0], lambda: depth, self._sensors[1]))[-1]
+    def notes(self) -> list[str]:
+        """Sentences for the user."""
+        return [*self._bag.warnings, *self._notes, *self.skipped.notes(self.total)]
 
-    def _with_its_map_frame(self, settings: Settings, log: TransformLog, camera: str) -> Settings:
+    def _paired_messages(self) -> Iterator[tuple[int, Any, Any]]:
+        """Each keyframe's number, its message and its depth; None for a message that can no longer be read."""
+        left, counts = deque(self._pairs), Counter[str]()
+        wanted_frames, depth_uses = {pair.frame for pair in left}, Counter(pair.depth for pair in left)
+        frames, depths = {}, {}
+        for message, fields in self._bag.decoded(IMAGES, (self.topic, self._depth_topic)):
+            number = counts[message.topic]
+            counts[message.topic] += 1
+            if message.topic == self.topic and number in wanted_frames:
+                frames[number] = fields
+            elif message.topic == self._depth_topic and number in depth_uses:
+                depths[number] = fields
+            while left and left[0].frame in frames and left[0].depth in depths:
+                pair = left.popleft()
+                yield pair.frame, frames.pop(pair.frame), depths[pair.depth]
+                depth_uses[pair.depth] -= 1
+                if not depth_uses[pair.depth]:
+                    del depths[pair.depth]
+        for pair in left:
+            yield pair.frame, frames.get(pair.frame), depths.get(pair.depth)
+
+    def _observation(self, frame: IndexedFrame, message: Any, depth: Any) -> Observation:
+        if message is None or depth is None:
+            raise invalid_image(_UNREAD)
+        self._index.transforms.now = frame.arrival
+        seen = Observation(decode_image_message(message), _time_of(frame))
+        return list(self._rig.placing(seen, message, self._sensors[0], lambda: depth, self._sensors[1]))[-1]
+
+    def _tf_notes(self) -> list[str]:
+        used, unused = self._index.tf_topics, self._index.unused_tf_topics
+        # /tf_static beside /tf needs no word, whether it was used or not.
+        if not used or {topic.lstrip('/') for topic in used + unused} <= {'tf', 'tf_static'}:
+            return []
+        left_out = f', and not from {", ".join(unused)}' if unused else ''
+        return [f'Poses are taken from {", ".join(used)}{left_out}; --tf-topic chooses others.']
+
+    def _with_its_map_frame(self, settings: Settings, camera: str) -> Settings:
         """A recording made without localisation still has odometry."""
-        lineage, wanted = log.lineage(camera), settings.map_frame.lstrip('/')
-        if log.lineage(wanted)[-1] == lineage[-1]:
+        log, wanted = self._index.transforms, settings.map_frame.lstrip('/')
+        log.now = self._index.frames[-1].arrival
+        root = log.root(camera)
+        if log.root(wanted) == root:
             return settings
-        if wanted == Settings.map_frame and not log.is_static(camera, lineage[-1]):
-            self.notes.append(f'The bag has no frame {wanted!r}, so places are in {lineage[-1]!r}.')
-            return settings.updated({'map_frame': lineage[-1]})
-        raise NoveltyError(
-            ErrorCode.NO_TRANSFORM,
+        if wanted == Settings.map_frame and not log.is_static(camera, root):
+            self._notes.append(f'The bag has no frame {wanted!r}, so places are in {root!r}.')
+            return settings.updated({'map_frame': root})
+        raise NoveltyError(ErrorCode.NO_TRANSFORM, ' '.join([
             f"No transform in {self._path} leads from the camera's frame {camera!r} to {wanted!r}; "
-            f'record /tf and /tf_static, or if the camera stood still, add --set map_frame={lineage[-1]}.')
+            f'record /tf and /tf_static, or if the camera stood still, add --set map_frame={root}.',
+            *self._tf_notes()]))
 
-    def _calibrated(self, infos: dict[str, Any], camera: str) -> tuple[Sensor, Sensor]:
-        colour, depth = map(info_topic_of, self._topics)
+    def _calibrated(self, camera: str) -> tuple[Sensor, Sensor]:
+        infos, colour, depth = self._index.infos, info_topic_of(self.topic), info_topic_of(self._depth_topic)
         if colour not in infos:
             colour = next((key for key in infos if frame_id_of(infos[key]) == camera), colour)
         if colour not in infos:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {self._path} has no calibration; record {colour}.')
-        return Sensor(self._topics[0], colour, infos[colour]), Sensor(self._topics[1], depth, infos.get(depth))
+        return Sensor(self.topic, colour, infos[colour]), Sensor(self._depth_topic, depth, infos.get(depth))
 
-    def _keyframes(self, frames: list[tuple[int, Any]], depths: list[tuple[int, Any]]) -> list[tuple[int, int]]:
-        """The number of each frame to use, and that of its depth image."""
-        depths = sorted(depths, key=lambda one: stamp_nanoseconds(one[1]))
-        stamps, pairs = np.array([stamp_nanoseconds(one) for _, one in depths]), []
-        last_stamp, last_pose, problem = -np.inf, np.zeros((4, 4)), NoveltyError(
-            ErrorCode.INVALID_IMAGE, f'No image of {self._topics[1]} is stamped within {FURTHEST} s of a frame.')
-        for number, frame in frames:
-            stamp = stamp_nanoseconds(frame)
-            after = int(np.searchsorted(stamps, stamp))
-            nearest = min(range(max(0, after - 1), min(len(stamps), after + 1)),
-                          key=lambda row: abs(stamps[row] - stamp))
-            if stamp - last_stamp < CONFIG.interval[0] * 1e9 or abs(stamps[nearest] - stamp) > FURTHEST * 1e9:
-                continue
+    def _keyframes(self) -> list[_Pair]:
+        pairs, previous_stamp = [], 0
+        last_time, last_pose = -np.inf, np.zeros((4, 4))
+        for number, frame in enumerate(self._index.frames):
             try:
+                if not frame.header:
+                    raise invalid_image(f'The message of {self.topic} is damaged.')
+                if previous_stamp and stamp_nanoseconds(frame) == previous_stamp:
+                    raise invalid_image(f'The stamps of {self.topic} stand still.')
+                previous_stamp = stamp_nanoseconds(frame)
+                if _time_of(frame) < last_time - JUMP_BACK * 1e9:
+                    last_time = -np.inf
+                elapsed = (_time_of(frame) - last_time) / 1e9
+                if elapsed < CONFIG.interval[0]:
+                    self.redundant += 1
+                    continue
+                depth = self._depth_number(frame)
+                self._index.transforms.now = frame.arrival
                 pose = self._rig.pose(frame_id_of(frame), frame)
             except NoveltyError as error:
-                problem = error
+                self._skip(error, frame)
                 continue
-            if np.abs(pose - last_pose).max() > CONFIG.moved or stamp - last_stamp >= CONFIG.interval[1] * 1e9:
-                last_stamp, last_pose = stamp, pose
-                pairs.append((number, depths[nearest][0]))
-        if not pairs:
-            raise problem
+            if np.abs(pose - last_pose).max() > CONFIG.moved or elapsed >= CONFIG.interval[1]:
+                last_time, last_pose = _time_of(frame), pose
+                pairs.append(_Pair(number, depth))
+            else:
+                self.redundant += 1
         return pairs
+
+    def _depth_number(self, frame: IndexedFrame) -> int:
+        depths, moment = self._index.depths, (stamp_nanoseconds(frame), frame.arrival)
+        nearest = min(filter(None, depths.around(*moment)), key=lambda one: abs(one.offset), default=None)
+        if nearest and abs(nearest.offset) <= FURTHEST * 1e9:
+            return self._index.depth_numbers[nearest.row]
+        cause = ', because their clocks differ' if nearest and depths.is_on_another_clock(*moment) else ''
+        raise invalid_image(f'No image of {self._depth_topic} is stamped within {FURTHEST} s of the frame{cause}.')
+
+    def _skip(self, error: NoveltyError, frame: IndexedFrame | None, count: int = 1) -> None:
+        self._errors[str(error)] = error.code
+        self.skipped.add(str(error), self._seconds_into(frame) if frame else None, count)
+
+    def _seconds_into(self, frame: IndexedFrame) -> float:
+        return (frame.arrival - self._index.frames[0].arrival) / 1e9
+
+    def _nothing_usable(self) -> NoveltyError:
+        commonest = next(iter(self.skipped.counts()))
+        sentences = [f'No frame of {self._path} can be used.', *self.notes()]
+        return NoveltyError(self._errors[commonest], ' '.join(sentences))
+
+
+def _time_of(frame: IndexedFrame) -> int:
+    return stamp_nanoseconds(frame) or frame.arrival
+
+
+def _clock_notes(frames: Sequence[IndexedFrame]) -> list[str]:
+    stamps = [stamp for stamp in map(stamp_nanoseconds, frames) if stamp]
+    notes = []
+    if len(stamps) < len(frames):
+        notes.append(f'The stamp is zero in {len(frames) - len(stamps)} of {len(frames)} frames. Their depth and poses '
+                     'are matched by the time of recording, which is less exact.')
+    if any(later < earlier - JUMP_BACK * 1e9 for earlier, later in pairwise(stamps)):
+        notes.append("The camera's clock jumps back. Each frame is matched with the depth and poses that were recorded "
+                     'around it.')
+    return notes

@@ -118,3 +118,13 @@ def test_the_hints_lead_with_each_drivers_right_topics(image, depth, others, mon
             assert (f'one of {here}{expected}' if expected else 'start the camera') in hint and 'compressed' not in hint
     finally:
         node.destroy_node()
+
+
+def test_a_camera_that_has_only_an_undecoded_transport_is_named():
+    node = rclpy.create_node('listener', namespace=new_namespace())
+    node.create_publisher(CompressedImage, 'image/zstd', 1)
+    try:
+        hint = image_input(node, 'image', 'compressed', lambda _: None).silence()
+        assert '/image/zstd cannot be decoded' in hint and 'republish' in hint
+    finally:
+        node.destroy_node()

@@ -15,6 +15,7 @@ from rclpy.subscription import Subscription
 from rclpy.timer import Timer
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+from novelty_perception.media.ros_images import REPUBLISH, UNDECODED_TRANSPORTS
 from novelty_perception.space.rig import TRANSPORTS, info_topic_of
 
 ImageMessage: TypeAlias = Image | CompressedImage
@@ -81,6 +82,9 @@ class Input:
                     'may be stalled, or its frames too large for its DDS buffers (see docs/troubleshooting.md).')
         if published:
             return f'{self.topic} carries {min(published)}, not {" or ".join(self._types)}.'
+        for topic in (f'{self.topic}/{transport}' for transport in UNDECODED_TRANSPORTS):
+            if self._node.count_publishers(topic):
+                return f'Nothing publishes {self.topic}, and {topic} cannot be decoded; {REPUBLISH}.'
         others = ', '.join(self._likely_topics()[:5])
         advice = f'remap {self._name} to one of {others}' if others else f'start the camera, or remap {self._name}'
         return f'Nothing publishes {self.topic}; {advice}.'
@@ -96,6 +100,7 @@ class Input:
                  if self._types.keys() & types and not name.startswith(own) and self._node.count_publishers(name)
                  and (_DEPTH_TOPIC.search(name) or not wants_depth)}
         names -= {name + transport for name in names for transport in TRANSPORTS}
+        names = {name for name in names if name.rpartition('/')[2] not in UNDECODED_TRANSPORTS}
         return sorted(names, key=lambda name: (bool(_DEPTH_TOPIC.search(name)), not _USUAL_TOPIC.search(name), name))
 
     def _published_source(self, topic: str) -> _Source | None:
