@@ -36,7 +36,7 @@ from novelty_perception.recognition.lineage import check_parent, is_under
 from novelty_perception.recognition.questions import Interpreter, Question
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.recognition.taxonomy import propose_parents
-from novelty_perception.results import Box, Classification, Detection, Identification, Lesson, Verdict
+from novelty_perception.results import Box, Classification, Detection, Examined, Identification, Lesson, Verdict, boxes_of
 from novelty_perception.settings import SPECS, Settings
 from novelty_perception.space.upright import turned_boxes
 from novelty_perception.store import CategoryStore, default_store_folder
@@ -140,7 +140,7 @@ class Perception:
     @serial_libraries()
     def detect(self, image: Image, *, proposals: Sequence[Box] | None = None, candidates: bool = False,
                effort: Effort = 'glance', turns: int = 0, number: int | None = None, masks: bool = False,
-               hints: bool = False, progress: Progress | None = None) -> list[Detection]:
+               progress: Progress | None = None) -> list[Detection]:
         """The objects in a frame, best first; or with `proposals`, a verdict for each of those boxes, in order.
 
         `candidates` adds boxes below the threshold, once for each plausible category. An `effort` of 'tiles' also
@@ -148,10 +148,18 @@ class Perception:
         many quarter turns anticlockwise make the frame upright, unless the setting `camera_rotation` says. With its
         `number` in a camera's frames, a glance takes one of the closer looks of 'tiles', so that they are spread out.
         `masks` gives each object its `mask`, and adds the things that only a mask brings out, as Background.
-        `hints` adds a few boxes that are only worth a closer look, for a Memory.
         """
         detector = replace(self.detector(effort), number=number)
-        return self._detect(image, detector, effort, turns, progress, proposals, candidates, masks, hints)
+        return self._detect(image, detector, effort, turns, progress, proposals, candidates, masks)
+
+    @serial_libraries()
+    def examine(self, image: Image, *, effort: Effort = 'glance', turns: int = 0, number: int | None = None,
+                progress: Progress | None = None) -> Examined:
+        """What `detect` gives, and from the same passes every box that may be a thing."""
+        upright, detector = self.upright(image, turns), replace(self.detector(effort), number=number)
+        found = detector.candidates(upright, effort, progress or Progress())
+        return Examined(*(_turned_back(each, upright, self.turns(turns)) for each in (
+            suppression.select(found, detector.recognizer), suppression.possible_things(found))))
 
     @serial_libraries()
     def where(self, phrase: str, image: Image, *, effort: Effort = 'tiles', turns: int = 0, masks: bool = False,
@@ -183,14 +191,10 @@ class Perception:
         return question
 
     @serial_libraries()
-    def read_crop(self, image: Image, box: Boxes, seen: View | None = None, turns: int = 0,
-                  sought: crops.Sought | None = None) -> crops.Crop:
-        """A closer look at a box (4,) of pixels, fused with the view that `detect` gave of it, if any."""
-        turns = self.turns(turns)
-        upright = _turned(image, turns)
-        crop = crops.read_crop(self._reader(), upright, turned_boxes(box[None], image.shape, turns)[0], seen,
-                               PRESET_PATCHES[self.settings.preset], sought)
-        return replace(crop, box=turned_boxes(crop.box[None], upright.shape, -turns)[0])
+    def read_window(self, image: Image, window: Boxes, boxes: Boxes, turns: int = 0) -> list[crops.Crop]:
+        """A closer look at the `boxes` (k, 4) that lie in a `window` (1, 4) of a frame, both in pixels."""
+        window, boxes = (turned_boxes(each, image.shape, self.turns(turns)) for each in (window, boxes))
+        return crops.read_window(self._reader(), self._towers(), self.upright(image, turns), window, boxes)
 
     @serial_libraries()
     def read_picture(self, picture: Image) -> View:
@@ -290,19 +294,17 @@ class Perception:
 
     def _detect(self, image: Image, detector: Detector, effort: Effort, turns: int, progress: Progress | None,
                 proposals: Sequence[Box] | None = None, candidates: bool = False,
-                masks: bool = False, hints: bool = False) -> list[Detection]:
+                masks: bool = False) -> list[Detection]:
         image, turns = checked_image(image), self.turns(turns)
         upright, others = _turned(image, turns), None
         if proposals is None:
             examined = detector.candidates(upright, effort, progress or Progress())
             found = suppression.select(examined, detector.recognizer, candidates=candidates)
-            found += suppression.hints(examined, found, np.sqrt(image.size / 3)) if hints else []
             others = turned_boxes(examined.boxes, upright.shape, -turns), examined.objectness
         else:
             boxes = turned_boxes(checked_proposals(proposals), image.shape, turns)
             found = detector.classify_boxes(upright, boxes) if len(boxes) else []
-        boxes = turned_boxes(np.array([one.box for one in found], np.float32).reshape(-1, 4), upright.shape, -turns)
-        found = [replace(one, box=tuple(box)) for one, box in zip(found, boxes.tolist(), strict=True)]
+        found = _turned_back(found, upright, turns)
         if not masks:
             return found
         listed = [one for one in found if one.category and one.verdict != Verdict.KNOWN]  # candidates get none
@@ -378,6 +380,12 @@ def _several(images: Sequence[ImageSource] | ImageSource) -> Sequence[ImageSourc
 
 def _twins_sentence(name: str, twins: Sequence[str]) -> str:
     return f'{name!r} cannot be told from {" or ".join(map(repr, twins))}, so each is an answer for the other.'
+
+
+def _turned_back(found: Sequence[Detection], upright: Image, turns: int) -> list[Detection]:
+    """With their boxes in the frame from which `upright` was made."""
+    boxes = turned_boxes(boxes_of(found), upright.shape, -turns)
+    return [replace(one, box=tuple(box)) for one, box in zip(found, boxes.tolist(), strict=True)]
 
 
 def _turned(image: Image, turns: int) -> Image:

@@ -90,7 +90,19 @@ class Detection:
     matched_by: MatchedBy | None = None  # set with `category`
     guess: str | None = None  # if it is not Known: the vocabulary's word for it, if one stands out
     mask: Mask | None = field(default=None, repr=False, compare=False)  # if masks were asked for
-    is_hint: bool = False  # too small and faint to report, but worth a closer look by the memory
+
+
+@dataclass(frozen=True, eq=False)
+class Examined:
+    """All that the detector makes of one frame."""
+
+    objects: list[Detection]  # as `Perception.detect` gives them
+    boxes: list[Detection]  # every box that may be a thing, with no verdict; a Memory takes these
+
+
+def boxes_of(detections: Iterable[Detection]) -> NDArray[np.float32]:
+    """(k, 4)."""
+    return np.array([one.box for one in detections], np.float32).reshape(-1, 4)
 
 
 def best_first(detections: Iterable[Detection]) -> list[Detection]:

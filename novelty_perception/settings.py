@@ -39,10 +39,11 @@ class WebSettings:
 @dataclass(frozen=True)
 class MemorySettings:
     look_rate: float = _setting(
-        4.0, 'Most closer looks per second, with which objects are confirmed and remembered. 0 turns the memory off '
-        'except while where_is searches.', bounds=(0.0, 100.0))
+        4.0, 'Most frames per second that the node gives its memory. 0 turns the memory off except while where_is '
+        'searches.', bounds=(0.0, 100.0))
     max_things: int = _setting(
-        1000, 'Most things remembered on one map, named or not; each takes about 60 kB.', bounds=(10, 10_000))
+        25_000, 'Most things remembered on one map, named or not; each takes about 20 kB of RAM, and 30 kB of disk.',
+        bounds=(10, 50_000))
     picture_hours: float = _setting(
         24.0, 'How long the pictures of unnamed things are kept.', bounds=(0.0, 8760.0))
 

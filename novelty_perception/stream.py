@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from novelty_perception.api import Image, Perception
+from novelty_perception.boxes import iou
 from novelty_perception.detection.detector import Effort
 from novelty_perception.media.pixels import checked_image
 from novelty_perception.progress import Progress
-from novelty_perception.results import Box, Detection, Verdict
+from novelty_perception.results import Box, Detection, Examined, boxes_of
 from novelty_perception.threads import serial_libraries
 from novelty_perception.tracking.motion import Motion, MotionEstimator, Thumbnail
 from novelty_perception.tracking.tracker import Tracker, detections_of
@@ -25,6 +28,7 @@ class StreamConfig:
     slow_camera: float = 0.3  # seconds of waiting for a frame, after which there is time to read that very frame
     spare: float = 0.5  # of the time between keyframes: if the last took less, the next also reads a window
     settled: float = 0.5  # seconds of stillness before small things are searched for
+    same_box: float = 0.5  # IoU from which a keyframe's box is that of a track
 
 
 CONFIG = StreamConfig()
@@ -38,9 +42,18 @@ class _Keyframe:
     effort: Effort
     started: float
     progress: Progress
-    result: Future[list[Detection]]
+    result: Future[Examined]
+    frame: object  # the caller's own record of it
     motions: list[Motion] = field(default_factory=list)
     seconds: float = np.inf  # that it took
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A keyframe, or a later frame with the same picture."""
+
+    frame: Any  # what was given with its image
+    boxes: Sequence[Detection]  # as in Examined, with the `track_id` of those that are tracked
 
 
 class Stream:
@@ -49,7 +62,7 @@ class Stream:
     def __init__(self, perception: Perception, clock: Callable[[], float] = time.monotonic) -> None:
         self.age = 0.0  # seconds since the keyframe behind the oldest verdict of the last result
         self.keyframes = 0  # how many have been started
-        self.hints: list[Detection] = []  # of the last frame: give them to a Memory with its objects
+        self.measured: Measured | None = None  # the newest frame whose boxes are known: give them to a Memory
         self._perception, self._clock = perception, clock
         self._backbone = ThreadPoolExecutor(1, thread_name_prefix='keyframes')
         self._motion = MotionEstimator()
@@ -73,10 +86,11 @@ class Stream:
         self._backbone.shutdown()
 
     @serial_libraries()
-    def detect(self, image: Image, *, proposals: Sequence[Box] | None = None, turns: int = 0) -> list[Detection]:
+    def detect(self, image: Image, *, proposals: Sequence[Box] | None = None, turns: int = 0,
+               frame: object = None) -> list[Detection]:
         """The objects of this frame, each with its `track_id`. The caller must not change `image` afterwards.
 
-        `proposals` and `turns` are as in `Perception.detect`.
+        `proposals` and `turns` are as in `Perception.detect`. `frame` is anything that `measured` should hand back.
         """
         thumbnail, now = Thumbnail(checked_image(image)), self._clock()
         self._follow(thumbnail)
@@ -87,24 +101,25 @@ class Stream:
             self._abandon()
         if proposals is not None:
             self._abandon(lose_tracks=False)
-            self.age, self.keyframes, self.hints = 0.0, self.keyframes + 1, []
-            return self._tracker.update(self._perception.detect(image, proposals=proposals, turns=turns), thumbnail,
-                                        (), now)
+            self.age, self.keyframes = 0.0, self.keyframes + 1
+            found = self._perception.detect(image, proposals=proposals, turns=turns)
+            tracked = self._tracker.update(found, thumbnail, (), now)
+            self.measured = Measured(frame, _with_track_ids(found, tracked))
+            return tracked
         if self._running and self._running.result.done():
             self._take_in()
         if self._latest and thumbnail.same_as(self._latest.thumbnail):
             self._verified_at = now
             self._tracker.confirm(now)
+            self.measured = self.measured and replace(self.measured, frame=frame)
             if self._latest.effort == 'glance' and not self._running and now - self._latest.started >= CONFIG.settled:
-                self._start(image, thumbnail, 'tiles', now)
+                self._start(image, frame, thumbnail, 'tiles', now)
         else:
-            self._keep_up(image, thumbnail, now)
+            self._keep_up(image, frame, thumbnail, now)
         tracks = self._tracker.visible(since=now - CONFIG.max_age)
         self.age = now - min([self._verified_at, *(track.seen_at for track in tracks)])
         self._answered_at = self._clock()
-        found = detections_of(tracks)
-        self.hints = [one for one in found if one.is_hint and one.verdict == Verdict.BACKGROUND]
-        return [replace(one, is_hint=False) for one in found if one not in self.hints]
+        return detections_of(tracks)
 
     def _follow(self, thumbnail: Thumbnail) -> None:
         before = self._previous
@@ -120,7 +135,7 @@ class Stream:
         if before and before.shape != thumbnail.shape:
             self._tracker.clear()
 
-    def _keep_up(self, image: Image, thumbnail: Thumbnail, now: float) -> None:
+    def _keep_up(self, image: Image, frame: object, thumbnail: Thumbnail, now: float) -> None:
         """The picture has changed since the last keyframe."""
         if self._running and self._running.effort == 'tiles':
             self._running.progress.cancel.set()
@@ -129,24 +144,26 @@ class Stream:
         if self._running and (slow_camera or now - self._verified_at > CONFIG.max_age):
             self._take_in()
         if slow_camera or now - self._verified_at > CONFIG.max_age:
-            self._start(image, thumbnail, 'glance', now)
+            self._start(image, frame, thumbnail, 'glance', now)
             self._take_in()
         elif not self._running and now - self._verified_at >= 1 / self._perception.settings.look_rate:
-            self._start(image, thumbnail, 'glance', now)
+            self._start(image, frame, thumbnail, 'glance', now)
 
-    def _start(self, image: Image, thumbnail: Thumbnail, effort: Effort, now: float) -> None:
+    def _start(self, image: Image, frame: object, thumbnail: Thumbnail, effort: Effort, now: float) -> None:
         has_time = self._latest and self._latest.seconds < CONFIG.spare / self._perception.settings.look_rate
         progress = Progress()
-        result = self._backbone.submit(self._perception.detect, image, effort=effort, turns=self._turns,
-                                       number=next(self._windows) if has_time else None, hints=True, progress=progress)
-        keyframe = self._running = _Keyframe(thumbnail, effort, now, progress, result)
+        result = self._backbone.submit(self._perception.examine, image, effort=effort, turns=self._turns,
+                                       number=next(self._windows) if has_time else None, progress=progress)
+        keyframe = self._running = _Keyframe(thumbnail, effort, now, progress, result, frame)
         result.add_done_callback(lambda _: setattr(keyframe, 'seconds', self._clock() - now))
         self.keyframes += 1
 
     def _take_in(self) -> None:
         keyframe, self._running = self._running, None
         assert keyframe is not None
-        self._tracker.update(keyframe.result.result(), keyframe.thumbnail, keyframe.motions, keyframe.started)
+        examined = keyframe.result.result()
+        tracked = self._tracker.update(examined.objects, keyframe.thumbnail, keyframe.motions, keyframe.started)
+        self.measured = Measured(keyframe.frame, _with_track_ids(examined.boxes, tracked))
         keyframe.motions.clear()
         self._latest, self._verified_at = keyframe, keyframe.started
 
@@ -158,3 +175,12 @@ class Stream:
         self._verified_at = -np.inf
         if lose_tracks:
             self._tracker.lose_all()
+
+
+def _with_track_ids(boxes: Sequence[Detection], tracked: Sequence[Detection]) -> list[Detection]:
+    """Both are of one keyframe."""
+    overlap, boxes = iou(boxes_of(boxes), boxes_of(tracked)), list(boxes)
+    for row, column in zip(*linear_sum_assignment(overlap, maximize=True), strict=True):
+        if overlap[row, column] >= CONFIG.same_box:
+            boxes[row] = replace(boxes[row], track_id=tracked[column].track_id)
+    return boxes

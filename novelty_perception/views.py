@@ -24,6 +24,7 @@ class View:
     pixels: float  # the geometric mean of the box's sides
     second_look: Vectors | None = None  # (768,): SigLIP 2's embedding of its picture, if it has been read
     colours: Vectors | None = None  # (COLOUR_BINS,): a root histogram at unit length; None from a grey camera
+    person: float = 0.0  # 0 to 1: the share of its mask that lies on a person. It is not stored
 
     @cached_property
     def direction(self) -> Vectors:
@@ -68,7 +69,8 @@ def fuse(views: Sequence[View], weights: ArrayLike) -> View:
     if len(views) == 1:
         return views[0]
     given = np.asarray(weights, np.float32)
-    objectness, framing, pixels = np.array([(view.objectness, view.framing, view.pixels) for view in views]).T
+    objectness, framing, pixels, person = np.array([(view.objectness, view.framing, view.pixels, view.person)
+                                                    for view in views]).T
     shares = (given * (objectness + 1e-6)).astype(np.float32)
     shares /= shares.sum()
     counts = np.array([len(view.descriptors) for view in views])
@@ -77,7 +79,7 @@ def fuse(views: Sequence[View], weights: ArrayLike) -> View:
                 np.concatenate([view.descriptors for view in views])[rows], float(given @ objectness / given.sum()),
                 float(np.clip(shares @ framing, framing.min(), framing.max())), float(shares @ pixels),
                 _mean_direction([view.second_look for view in views], shares),
-                _mean_direction([view.colours for view in views], shares))
+                _mean_direction([view.colours for view in views], shares), float(shares @ person))
 
 
 def _mean_direction(vectors: Sequence[Vectors | None], shares: Vectors) -> Vectors | None:

@@ -7,11 +7,12 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.data import DATA, fold_of, frames, photos
 from benchmarks.report import print_table
-from novelty_perception.boxes import WHOLE_IMAGE, intersections, pixel_scale
-from novelty_perception.detection import crops as cropping
+from novelty_perception.boxes import WHOLE_IMAGE, intersections
 from novelty_perception.detection import people as rule
+from novelty_perception.detection.crops import picture_around
 from novelty_perception.detection.reader import cut
 from novelty_perception.media.files import read_image
+from novelty_perception.memory.closer_looks import resolutions, windows_of
 from novelty_perception.models.contracts import PHOTO_PATCHES, Backend
 from novelty_perception.models.dinov2 import PEOPLE_FILE
 from novelty_perception.models.loading import load_backend
@@ -19,7 +20,8 @@ from novelty_perception.progress import Progress
 from novelty_perception.settings import Settings
 from tools.build_background import save_asset
 
-_PER_FRAME = 3  # people, and as many other things
+_PER_FRAME = 8  # people, and as many other things
+_OVERLOOKED = 0.003  # the share of people whose picture the threshold is set to keep
 _SMALLEST_AREA = 400  # pixels
 _WITH_FACES = {'buddha', 'dollar_bill'}
 
@@ -49,18 +51,19 @@ def _things_alone(backend: Backend, random: np.random.Generator) -> np.ndarray:
 
 
 def _crops(backend: Backend, random: np.random.Generator) -> list[Crop]:
+    """Each box in the widest window in which the memory would read it well."""
     crops = []
     for frame in frames():
         image, people = read_image(frame.path), frame.names == 'person'
-        usable = (frame.areas > _SMALLEST_AREA) & ~frame.crowd
+        usable, windows = (frame.areas > _SMALLEST_AREA) & ~frame.crowd, windows_of(image.shape)
         for index in np.concatenate([random.permutation(np.flatnonzero(usable & kind))[:_PER_FRAME]
                                      for kind in (people, ~people)]):
-            window = cropping.window_around(frame.boxes[index])[0].round().clip(0, pixel_scale(image.shape))
+            window = windows[resolutions(windows, frame.boxes[index, None])[:, 0].argmax()].round()
             start, side = np.tile(window[:2], 2), np.tile(window[2:] - window[:2], 2)
             boxes = ((frame.boxes - start) / side).astype(np.float32)
-            picture = (cropping.picture_around(frame.boxes[index], window) - start) / side
+            picture = (picture_around(frame.boxes[index], window) - start) / side
             features = backend.describe(cut(image, window), PHOTO_PATCHES, 2)
-            weights = features.regions(boxes[index, None]).weights[0]
+            weights = features.regions(boxes[index, None].clip(0, 1)).weights[0]
             covered = sum((rule.within(features.centres, box) for box in boxes[people]), 0 * weights)
             clear = np.flatnonzero(covered == 0)
             chance = random.random(len(clear)) / (weights[clear] + 0.3 / len(weights))
@@ -85,21 +88,34 @@ def _fit(crops: list[Crop], things: np.ndarray) -> LogisticRegression:
     return probe
 
 
+def _chances(probe: LogisticRegression, crop: Crop) -> np.ndarray:
+    return probe.predict_proba(crop.descriptors.astype(np.float32))[:, 1]
+
+
 def main() -> None:
     backend, random = load_backend(Settings(), Progress()), np.random.default_rng(0)
     crops, things = _crops(backend, random), _things_alone(backend, random)
     probes = [_fit([crop for crop in crops if crop.fold != fold], things) for fold in (0, 1)]
-    rows = []
-    for title, group in (('People', [crop for crop in crops if crop.is_person]),
-                         ('Other things, with nobody near', [crop for crop in crops if crop.is_free])):
-        chances = [(crop, probes[crop.fold].predict_proba(crop.descriptors.astype(np.float32))[:, 1]) for crop in group]
-        withheld = [rule.shows_a_person(persons, crop.centres, crop.picture) for crop, persons in chances]
-        rows.append((title, len(group), np.mean(withheld),
-                     np.mean([rule.is_a_person(persons, crop.weights) for crop, persons in chances])))
-    print_table('People, on unseen frames', ('Boxes', 'Number', 'Picture withheld', 'Left out'), rows)
+    chances = [_chances(probes[crop.fold], crop) for crop in crops]
+    in_picture = np.array([rule.person_chance(own, crop.centres, crop.picture)
+                           for own, crop in zip(chances, crops, strict=True)])
+    in_mask = np.array([own @ crop.weights for own, crop in zip(chances, crops, strict=True)])
+    folds, is_person, is_free = np.array([(crop.fold, crop.is_person, crop.is_free) for crop in crops], bool).T
+    # Each fold is judged with the threshold that the other fold's people give.
+    thresholds = np.where(folds, *(_threshold(in_picture[is_person & (folds == fold)]) for fold in (False, True)))
+    print_table('People, on unseen frames', ('Boxes', 'Number', 'Picture withheld', 'Left out'), [
+        (title, group.sum(), f'{np.mean((in_picture >= thresholds)[group]):.4f}',
+         np.mean(in_mask[group] > rule.PERSON_SHARE))
+        for title, group in (('People', is_person), ('Other things, with nobody near', is_free))])
     probe = _fit(crops, things)
     save_asset(PEOPLE_FILE, {'direction': probe.coef_[0].astype(np.float32),
-                             'bias': probe.intercept_.astype(np.float32)})
+                             'bias': probe.intercept_.astype(np.float32),
+                             'threshold': np.array([_threshold(in_picture[is_person])], np.float32)})
+
+
+def _threshold(chances: np.ndarray) -> float:
+    """The chance below which a new person's picture falls with the probability _OVERLOOKED."""
+    return float(np.quantile(chances, _OVERLOOKED, method='weibull'))
 
 
 if __name__ == '__main__':

@@ -1,36 +1,26 @@
-"""Whether a crop shows a person, from the chance (n,) that each of its patches lies on one."""
-
-from dataclasses import dataclass
+"""Whether a box is a person, or a picture may show one, from the chance that each patch lies on a person."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes
 from novelty_perception.vectors import Scores
+from novelty_perception.views import View
 
-
-@dataclass(frozen=True)
-class PeopleConfig:
-    sure: float = 0.75  # chance. With a sure patch in the crop, a picture is withheld
-    doubtful: float = 0.3  # for one patch of this chance
-    likely_patches: int = 3  # or else for this many likely ones, since a plain wall gives a stray one or two
-    share: float = 0.2  # of a box's mask, from which the box is a person
-
-
-CONFIG = PeopleConfig()
+PERSON_SHARE = 0.2  # of a box's mask, from which the box is a person
 
 
 def within(centres: NDArray[np.float32], box: Boxes) -> NDArray[np.bool_]:
-    """Which patches, by their centres (n, 2), touch a box (4,). Both are fractions of the crop."""
+    """Which patches, by their centres (n, 2), touch a box (4,). Both are fractions of the window."""
     half_patch = 0.5 / np.sqrt(len(centres))
     return np.asarray(((centres >= box[:2] - half_patch) & (centres <= box[2:] + half_patch)).all(axis=1))
 
 
-def shows_a_person(persons: Scores, centres: NDArray[np.float32], box: Boxes) -> bool:
+def person_chance(persons: Scores, centres: NDArray[np.float32], box: Boxes) -> float:
+    """The highest of the chances `persons` (n,) within a box (4,); 1 if no patch tells of it."""
     chances = persons[within(centres, box)]
-    beside_a_person = persons.max() > CONFIG.sure and (chances > CONFIG.doubtful).any()
-    return bool(beside_a_person or (chances > 0.5).sum() >= CONFIG.likely_patches)
+    return float(chances.max()) if len(chances) else 1.0
 
 
-def is_a_person(persons: Scores, mask: Scores) -> bool:
-    return bool(mask @ persons > CONFIG.share)
+def is_a_person(view: View) -> bool:
+    return view.person > PERSON_SHARE

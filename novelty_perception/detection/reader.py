@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,11 +53,12 @@ class Reading:
         frame_embedding = regions.embeddings[-1] if frame_embedding is None else frame_embedding
         if self.backend.boxes_whole_things:
             objectness = objectness * wholeness(fractions, objectness, masks, features.centres)
+        persons = features.persons()
         numbers = np.column_stack([objectness, (embeddings @ frame_embedding).clip(max=_ALMOST_A_PHOTO),
-                                   np.sqrt(areas(boxes))])
+                                   np.sqrt(areas(boxes)), np.zeros(len(boxes)) if persons is None else masks @ persons])
         descriptors = quantized(features.descriptors)
         views = [View(embedding.copy(), descriptors[draw(mask, self.backend.descriptors_per_view)], fit, framing, side,
-                      colours=own) for embedding, mask, (fit, framing, side), own in zip(
+                      colours=own, person=person) for embedding, mask, (fit, framing, side, person), own in zip(
                           embeddings, masks, numbers.tolist(), self._colours(fractions, masks), strict=True)]
         # A box that holds no descriptor rests on its own middle.
         middle, empty = (fractions[:, :2] + fractions[:, 2:]) / 2, 1 - masks.sum(axis=1, keepdims=True)
@@ -65,6 +66,11 @@ class Reading:
         spread = np.sqrt((masks @ features.centres**2 + empty * middle**2 - centre**2).clip(0) + 1e-4)
         cores = np.hstack([centre * self._size + self.window[0, :2], spread * self._size])
         return Candidates(boxes, cores, views), frame_embedding, masks
+
+    def views(self, boxes: Boxes) -> list[View]:
+        """Of boxes that are each taken to hold one whole thing."""
+        found = self.examine(boxes, np.ones(len(boxes), np.float32))[0]
+        return [replace(view, objectness=1.0) for view in found.views]
 
     def as_photo(self) -> View:
         """The whole window, taken to show one thing."""

@@ -1,13 +1,13 @@
 """Candidates to one detection for each object, by soft-NMS on their objectness."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from novelty_perception.boxes import areas, intersections, iou
+from novelty_perception.boxes import areas, intersections
 from novelty_perception.detection.candidates import Candidates
 from novelty_perception.recognition.decision import Decisions
 from novelty_perception.recognition.recognizer import Label, Recognizer
@@ -24,9 +24,8 @@ class SuppressionConfig:
     unknown_rank: float = 1 / 3  # of its logit: an Unknown box must not crowd out a Known box of the same thing
     unfamiliar: float = 0.45  # objectness from which a Background box is worth reporting
     guessed: float = 2.0  # how many times less will do if it has a guess, since the head is less sure of small things
-    hints: int = 3  # in a frame
-    hint: float = 0.12  # objectness from which a small box is one
-    small: float = 0.1  # of the frame's side: the head sees such a thing faintly, and a crop clearly
+    possible: float = 0.08  # objectness from which a box may be a thing
+    most_possible: int = 30  # such boxes in a frame
     plausible: float = -8.0  # logit from which a candidate is listed
     most_per_category: int = 20  # candidates
 
@@ -77,12 +76,11 @@ def select(found: Candidates, recognizer: Recognizer, *, candidates: bool = Fals
     return best_first(objects.values()) + sorted(others, key=lambda one: -one.score)
 
 
-def hints(found: Candidates, reported: Sequence[Detection], frame_side: float) -> list[Detection]:
-    """The likeliest small boxes that are no reported object."""
-    taken = iou(found.boxes, np.array([one.box for one in reported], np.float32).reshape(-1, 4)).max(axis=1, initial=0)
-    chances = found.objectness * (np.sqrt(areas(found.boxes)) < CONFIG.small * frame_side) * (taken < CONFIG.hint)
-    return [replace(detection(Label(), found.boxes[row], found.views[row]), is_hint=True)
-            for row, _ in soft_nms(_log(chances), found.sameness(), np.log(CONFIG.hint), most=CONFIG.hints)]
+def possible_things(found: Candidates) -> list[Detection]:
+    """One box for each thing that may be there, best first. They have no verdict, so no category shapes them."""
+    kept = soft_nms(_log(found.objectness), found.sameness(), np.log(CONFIG.possible), most=CONFIG.most_possible)
+    return [detection(Label(), found.boxes[row], replace(found.views[row], objectness=float(np.exp(logit))))
+            for row, logit in kept]
 
 
 def soft_nms(logits: Scores, clashes: Scores, least: float, gain: float = 1.0,

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from novelty_perception.memory import Thing
+from novelty_perception.space.observation import FIRST_DATE
 
-_FIRST_DATE = 10**9  # seconds: a stamp before 2001 is a simulation's, or the time since a boot
 _FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r')
 
 
@@ -27,7 +27,7 @@ def title(thing: Thing) -> str:
 def when(thing: Thing) -> str:
     """Its last sighting, in local time."""
     seconds = thing.last_stamp / 1e9
-    if seconds < _FIRST_DATE:
+    if seconds < FIRST_DATE:
         return f'at {seconds:.0f} s'
     return datetime.fromtimestamp(seconds, UTC).astimezone().isoformat(' ', 'seconds')
 

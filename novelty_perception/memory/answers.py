@@ -1,34 +1,14 @@
 """What the memory answers."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from novelty_perception.memory.association import coincide
-from novelty_perception.memory.instances import Instance, StoredView
+from novelty_perception.memory.instances import Instance
 from novelty_perception.recognition.recognizer import Label
 from novelty_perception.results import MatchedBy
 from novelty_perception.space.observation import Extent, Vector
 from novelty_perception.space.poses import Pose
-from novelty_perception.views import Similarity
-
-ReadPictures = Callable[[Sequence[StoredView]], list[bytes]]
-
-
-@dataclass(frozen=True)
-class AnswerConfig:
-    pictures: int = 100  # how many of the best answers to one question get theirs
-    approaches: int = 5  # and how many get an approach pose
-    clear: float = 0.8  # of its best view's quality, from which a whole view may be the goal
-    recurring: int = 3  # hits from which an unnamed object is worth asking about
-    legible: float = 30.0  # pixels of its best view, from which a person could say what it is
-    most_unfamiliar: int = 50
-    most_compared: int = 400  # unnamed instances, since grouping them is quadratic
-
-
-CONFIG = AnswerConfig()
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +18,7 @@ class Answer:
     id: int
     category: str
     parent: str
-    score: float
+    score: float  # the chance that it is right
     extent: Extent | None  # None if it is seen now, and could not be placed
     last_stamp: int  # nanoseconds, on the camera's clock
     base_pose: Pose | None  # the nearest place from which the robot saw it well
@@ -87,13 +67,8 @@ class Unfamiliar:
 def answer_for(instance: Instance, label: Label) -> Answer:
     """For a Known instance that is out of view, without its picture."""
     assert label.category and label.parent and label.matched_by
-    best, extent = instance.views.each[0], instance.extent
-    stands = [one.base_pose for one in instance.views.each if one.base_pose is not None
-              and (one is best or (not one.cut and one.quality >= CONFIG.clear * best.quality))]
-    # A chair is as clear from across the room as from beside it, but only the latter is worth driving to.
-    goal = min(stands, key=lambda pose: math.dist(pose[:3, 3], extent.centre) if extent else 0, default=None)
-    return Answer(instance.id, label.category, label.parent, label.score, extent, instance.last_stamp, goal,
-                  matched_by=label.matched_by)
+    return Answer(instance.id, label.category, label.parent, label.score, instance.extent, instance.last_stamp,
+                  instance.goal, matched_by=label.matched_by)
 
 
 def describe(found: Sequence[Answer], map_frame: str) -> str:
@@ -103,34 +78,3 @@ def describe(found: Sequence[Answer], map_frame: str) -> str:
     others = sum(one.extent is not None for one in found[1:])
     return (f'{found[0].category} {"is" if found[0].seen_now else "was last seen"} at ({x:.2f}, {y:.2f}, {z:.2f}) in '
             f'{map_frame}{f", and at {others} more" * bool(others)}.')
-
-
-def look_alikes(unnamed: Iterable[Instance], similarity: Similarity) -> list[list[Instance]]:
-    """Instances grouped by their looks, or as sides of one object, to be listed and named as one kind.
-
-    Each joins the first group whose leader it is like, so that no chain links unlike things. The most seen come first.
-    """
-    instances = sorted(unnamed, key=lambda instance: -instance.hits)[:CONFIG.most_compared]
-    directions = np.array([instance.views.fused.direction for instance in instances])
-    groups: dict[int, list[Instance]] = {}  # by the leader's row
-    for row, instance in enumerate(instances):
-        cosines = (directions @ directions[row]).tolist()
-        leader = next((other for other in groups if cosines[other] >= similarity.same or (
-            cosines[other] >= similarity.remote and coincide(instances[other].extent, instance.extent))), row)
-        groups.setdefault(leader, []).append(instance)
-    return sorted((group for group in groups.values() if _hits(group) >= CONFIG.recurring), key=_hits, reverse=True)
-
-
-def unfamiliar(group: Sequence[Instance], label: Label, read_pictures: ReadPictures) -> Unfamiliar | None:
-    """The answer for one group of `look_alikes`, with its leader's `label`, if it may be shown."""
-    leader, pictures = group[0], read_pictures(group[0].views.each)
-    if leader.views.each[0].view.pixels < CONFIG.legible:
-        return None
-    if 2 * len(pictures) <= len(leader.views.each):  # the few that there are may be of a person who was overlooked
-        return None
-    return Unfamiliar(leader.id, label.likely_parent, _hits(group), max(one.last_stamp for one in group), leader.extent,
-                      tuple(pictures), label.guess)
-
-
-def _hits(group: Sequence[Instance]) -> int:
-    return sum(instance.hits for instance in group)

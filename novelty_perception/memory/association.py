@@ -1,6 +1,5 @@
-"""Which instance a sighting shows, and which two instances are one object."""
+"""Whether two things are one object, as a fitted logit: by their place and looks, or by as much of that as is known."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,187 +7,95 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
+from novelty_perception.boxes import Boxes, iou
+from novelty_perception.memory import existence
 from novelty_perception.memory.instances import Instance
-from novelty_perception.space.observation import Extent, Vector
-from novelty_perception.views import Similarity, View
+from novelty_perception.memory.measurements import Measurement
+from novelty_perception.memory.weights import MapWeights
+from novelty_perception.models.dinov2 import Dinov2
+from novelty_perception.recognition.decision import Terms
+from novelty_perception.space.observation import Vector
+from novelty_perception.space.voxels import shared_volumes
+from novelty_perception.vectors import Scores
 
-Matrix = NDArray[np.float64]  # (sightings, instances)
+MOST_SLIP = 1.2  # metres that the map may shift under the objects, as when a loop closes
 
 
 @dataclass(frozen=True)
-class AssociationConfig:
-    drift: float = 0.15  # metres that localisation may be off between two visits
-    drift_per_metre: float = 0.04  # and more with distance, from its heading
-    size_share: float = 0.4  # of an object's length, by which two sides of it may lie apart
-    size_ratio: float = 3.1  # of two lengths, past which they are not one object's
-    needed: tuple[float, float] = (0.8, 1.2)  # times the `related` cosine: at the same place, and at the gate
-    tracked_cost: float = 0.9  # the most that a sighting costs with the instance that its track showed
-    most_slip: float = 1.2  # metres that the map may shift under the objects, as when a loop closes
-    slip_gain: float = 0.8  # objects that a shift must explain beyond those that none does
-    slips_tried: int = 24
-    candidates: int = 200  # instances compared with one frame
-    same_side: float = 30.0  # degrees
-    padding: float = 0.1  # metres added to each side of two extents before they are compared
-    same_place: float = 0.3  # share of the smaller extent that lies within the larger
-    same_size: float = 1.6  # ratio of two lengths
+class Pairs:
+    """Each of k things against each of n. Arrays are (k, n), or (k, n, 3) in metres; NaN where one has no place."""
+
+    cosines: Scores
+    offsets: NDArray[np.float64]  # from the column's centre to the row's
+    sizes: tuple[NDArray[np.float64], NDArray[np.float64]]  # of the rows (k, 1, 3), and of the columns (1, n, 3)
+    is_cut: NDArray[np.bool_]  # (k, 1): the row is only the part of a thing that lay in the frame
+
+    @classmethod
+    def of(cls, rows: Sequence[Measurement | Instance], columns: Sequence[Instance], kinship: float) -> 'Pairs':
+        """For one row and one column or more. Cosines are put on the scale of the model that the weights are for."""
+        first, second = (np.array([one.view.direction for one in side]) for side in (rows, columns))
+        cosines = (first @ second.T).clip(0)**np.float32(np.log(Dinov2.kinship) / np.log(kinship))
+        own, other = (np.array([(one.extent.centre, one.extent.size) if one.extent else np.full((2, 3), np.nan)
+                                for one in side]) for side in (rows, columns))
+        return cls(cosines, own[:, None, 0] - other[:, 0], (own[:, None, 1], other[None, :, 1]),
+                   np.array([[isinstance(one, Measurement) and one.is_cut] for one in rows]))
+
+    @property
+    def are_placed(self) -> NDArray[np.bool_]:
+        return np.isfinite(self.offsets[..., 0])
+
+    def look_terms(self) -> Terms:
+        own, other = (size.max(axis=2) + existence.CONFIG.drift for size in self.sizes)
+        ratio = np.nan_to_num(np.log(own / other))
+        return {'cosine': self.cosines, 'size ratio': np.where(self.is_cut, ratio.clip(0), np.abs(ratio))}
+
+    def place_terms(self, shift: Vector | float = 0.0) -> Terms:
+        """With the columns moved by `shift`."""
+        own, other = (size + existence.CONFIG.drift for size in self.sizes)
+        apart = self.offsets - shift
+        shared = shared_volumes(apart, own, other)
+        volumes = own.prod(axis=2), other.prod(axis=2)
+        distance = np.linalg.norm(apart, axis=2) / (np.maximum(own.max(axis=2), other.max(axis=2))
+                                                    + 2 * existence.CONFIG.drift)
+        return self.look_terms() | {'overlap': np.sqrt(shared / (sum(volumes) - shared)), 'distance': distance,
+                                    'part': self.is_cut * shared / volumes[0]}
+
+    def image_terms(self, boxes: Boxes, expected: Boxes) -> Terms:
+        """For the rows' `boxes` (k, 4), and those (n, 4) at which the columns are expected in the same image."""
+        return {'cosine': self.cosines, 'overlap': np.sqrt(iou(boxes, expected))}
+
+    def by_place(self, weights: MapWeights, shift: Vector | float = 0.0) -> Scores:
+        return np.nan_to_num(weights.logits('same place', self.place_terms(shift)), nan=-np.inf)
+
+    def by_looks(self, weights: MapWeights) -> Scores:
+        """Wherever they are."""
+        return weights.logits('same looks', self.look_terms())
+
+    def by_image(self, weights: MapWeights, boxes: Boxes, expected: Boxes) -> Scores:
+        return weights.logits('same box', self.image_terms(boxes, expected))
 
 
-CONFIG = AssociationConfig()
+def assign(logits: Scores) -> dict[int, int]:
+    """Rows to columns, each once, for the highest sum of logits. A pair below 0 is left apart."""
+    return {int(row): int(column) for row, column in zip(*linear_sum_assignment(logits.clip(0), maximize=True),
+                                                         strict=True) if logits[row, column] > 0}
 
 
-@dataclass(frozen=True, eq=False)
-class Sighting:
-    view: View
-    extent: Extent | None = None
-    cut: bool = False  # by the frame's edge, so that its extent is only a part's
-    tracked: Instance | None = None  # what its track showed a frame ago
+def find_slip(pairs: Pairs, unshifted: Scores, weights: MapWeights) -> Vector | None:
+    """The shift of the map that explains a keyframe, if no shift explains far less of it.
 
-
-@dataclass(frozen=True, eq=False)
-class Match:
-    instance: Instance
-    is_sure: bool  # it looks right too; otherwise only its place is
-    has_moved: bool  # or the map has, under it
-
-
-class Associator:
-    """Matches one frame's sightings at a time, each instance once. It remembers the last slip of the map."""
-
-    def __init__(self, similarity: Similarity) -> None:
-        self._similarity = similarity
-        self._slip, self._slip_time = np.zeros(3), 0.0
-
-    def match(self, sightings: Sequence[Sighting], instances: Sequence[Instance],
-              camera: Vector | None) -> list[Match | None]:
-        """`camera` is where the frame was taken."""
-        if not sightings or not instances:
-            return [None] * len(sightings)
-        directions = np.array([one.view.direction for one in sightings])
-        cosines = np.array([(instance.views.directions @ directions.T).max(axis=0) for instance in instances]).T
-        places = _Places(sightings, instances, camera)
-        shift, stale = self._find_slip(places, cosines, sightings), np.ones(len(instances), bool)
-        if shift is None:  # what has not been seen since the last slip is still where it was before that
-            shift, stale = self._slip, np.array([instance.last_time < self._slip_time for instance in instances])
-        here, shifted = places.costs(np.zeros(3)), np.where(stale, places.costs(shift), np.inf)
-        tracked = np.array([[one.tracked is instance for instance in instances] for one in sightings])
-        unplaced = np.array([instance.extent is None for instance in instances])
-        # Where a shift explains a pair, it beats an equally good pair that none does: twins may have traded places.
-        cost = np.minimum(here, shifted - CONFIG.slip_gain * (shifted <= 1))
-        needed = self._similarity.related * np.interp(np.minimum(here, shifted), (0, 1), CONFIG.needed)
-        needed = np.where(tracked, np.where(here <= 1, self._similarity.remote, self._similarity.related), needed)
-        needed = np.where(unplaced & ~tracked, self._similarity.same, needed)
-        cost = np.minimum(cost, np.where(tracked, CONFIG.tracked_cost, np.where(unplaced, 1, np.inf)))
-        is_sure = (cost <= 1) & (cosines >= needed)
-        # Any sure pair is worth more than all the doubtful ones.
-        worth = np.where(is_sure, len(sightings) * (2 - cost.clip(max=1) + cosines), (1 - here).clip(0))
-        matches: list[Match | None] = [None] * len(sightings)
-        for pair in zip(*linear_sum_assignment(worth, maximize=True), strict=True):
-            if worth[pair] > 0:
-                has_moved = np.isfinite(here[pair]) and min(1, shifted[pair]) < here[pair]
-                matches[pair[0]] = Match(instances[pair[1]], bool(is_sure[pair]), bool(has_moved))
-        return matches
-
-    def _find_slip(self, places: '_Places', cosines: Matrix, sightings: Sequence[Sighting]) -> Vector | None:
-        """The shift of the map that explains clearly more of the frame than no shift does, if there is one."""
-        low = CONFIG.needed[0] * self._similarity.related
-        alike = ((cosines - low) / (self._similarity.same - low)).clip(0, 1)
-
-        def explained(shift: Vector) -> float:
-            fits = alike * places.fits(shift)
-            return float(min(fits.max(axis=0).sum(), fits.max(axis=1).sum()))
-
-        whole = np.array([not one.cut for one in sightings])[:, None]
-        possible = np.flatnonzero(whole & (alike > 0) & (np.linalg.norm(places.offsets, axis=2) <= CONFIG.most_slip))
-        tried = possible[np.argsort(-cosines.ravel()[possible], kind='stable')[:CONFIG.slips_tried]]
-        shifts = places.offsets.reshape(-1, 3)[tried]
-        unshifted = explained(np.zeros(3))
-        if not len(shifts) or unshifted + CONFIG.slip_gain > alike.max(axis=1).sum():
-            return None
-        counts = list(map(explained, shifts))
-        if max(counts) < unshifted + CONFIG.slip_gain:
-            return None
-        shift = shifts[int(np.argmax(counts))]
-        if max(counts) > 1:  # one object alone may just have been moved
-            self._slip, self._slip_time = shift, time.time()
-        return np.asarray(shift)
-
-
-class _Places:
-    def __init__(self, sightings: Sequence[Sighting], instances: Sequence[Instance], camera: Vector | None) -> None:
-        (seen, seen_lengths), (kept, kept_lengths) = (_stacked([one.extent for one in side])
-                                                      for side in (sightings, instances))
-        self.offsets = seen[:, None] - kept  # (sightings, instances, 3); NaN where either has no place
-        distances = np.linalg.norm(seen - (np.nan if camera is None else camera), axis=1)[:, None]
-        self._gate = (CONFIG.drift + CONFIG.drift_per_metre * distances
-                      + CONFIG.size_share * np.maximum(seen_lengths[:, None], kept_lengths))
-        self._size_cost = np.log(seen_lengths[:, None] / kept_lengths) / np.log(CONFIG.size_ratio)
-
-    def costs(self, shift: Vector) -> Matrix:
-        """With the instances shifted: 0 at the same place and size, 1 at the gate, and infinite with no place."""
-        costs = np.hypot(self._distances(shift), self._size_cost)
-        return np.where(np.isnan(costs), np.inf, costs)
-
-    def fits(self, shift: Vector) -> Matrix:
-        """With the instances shifted: 1 at the same place and size, and 0 from the gate on."""
-        return np.nan_to_num((1 - self._distances(shift)).clip(0) * (1 - self._size_cost**2).clip(0))
-
-    def _distances(self, shift: Vector) -> Matrix:
-        return np.linalg.norm(self.offsets - shift, axis=2) / self._gate
-
-
-def are_duplicates(first: Instance, second: Instance, same_category: bool, similarity: Similarity) -> bool:
-    """Whether two records at one place are of one object: they are of one category, or alike in size and looks."""
-    if first.extent is None or second.extent is None or first.id in second.distinct_from or (
-            second.id in first.distinct_from or first.is_faded != second.is_faded):
-        return False
-    if same_category:
-        return same_place(first.extent, second.extent)
-    return coincide(first.extent, second.extent) and _cosine(first, second) >= similarity.related
-
-
-def succeeds(new: Instance, missed: Instance, similarity: Similarity) -> bool:
-    """Whether an instance that turned up after another went missing is that one, moved."""
-    if new.first_time <= missed.last_time or new.extent is None or missed.extent is None:
-        return False
-    near = np.linalg.norm(new.extent.centre - missed.extent.centre) <= CONFIG.most_slip
-    return bool(near or missed.is_faded) and _cosine(new, missed) >= similarity.same
-
-
-def may_have_moved(new: Instance, old: Instance, similarity: Similarity) -> bool:
-    """Whether one that turned up after the other was last seen looks just like it."""
-    return bool(new.extent and new.first_time > old.last_time and _cosine(new, old) >= similarity.same)
-
-
-def seen_from_here(instance: Instance, camera: Vector | None) -> bool:
-    """Whether one of its views was taken from about this side."""
-    if instance.extent is None or camera is None:
-        return False
-    stands = [camera, *(one.camera for one in instance.views.each if one.camera is not None)]
-    rays = np.array(stands) - instance.extent.centre
-    rays /= np.linalg.norm(rays, axis=1, keepdims=True).clip(1e-6)
-    return bool((rays[1:] @ rays[0] >= np.cos(np.radians(CONFIG.same_side))).any())
-
-
-def same_place(first: Extent, second: Extent) -> bool:
-    """Whether the smaller lies largely within the larger."""
-    sizes = first.size + CONFIG.padding, second.size + CONFIG.padding
-    shared = np.minimum((sizes[0] + sizes[1]) / 2 - np.abs(first.centre - second.centre), np.minimum(*sizes)).clip(0)
-    return bool(shared.prod() > CONFIG.same_place * min(sizes[0].prod(), sizes[1].prod()))
-
-
-def coincide(first: Extent | None, second: Extent | None) -> bool:
-    """At the same place, and of about the same size: not a mug and its table."""
-    if first is None or second is None:
-        return False
-    shorter, longer = sorted((first.length, second.length))
-    return longer < CONFIG.same_size * shorter and same_place(first, second)
-
-
-def _cosine(first: Instance, second: Instance) -> float:
-    return float((first.views.directions @ second.views.directions.T).max())
-
-
-def _stacked(extents: Sequence[Extent | None]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Centres (n, 3) and lengths (n,), with NaN for None."""
-    rows = np.array([(*extent.centre, extent.length) if extent else (np.nan,) * 4 for extent in extents])
-    return rows[:, :3], rows[:, 3]
+    It takes two objects, since one alone may be the twin of another. In a row of twins, a shift by one place explains
+    just one more than no shift does.
+    """
+    explained = len(assign(unshifted))
+    if 2 * explained >= len(unshifted):
+        return None
+    looks = np.where(np.linalg.norm(pairs.offsets, axis=2) <= MOST_SLIP, pairs.by_looks(weights), -np.inf)
+    likeliest = np.argsort(-looks, axis=None)[:min(len(looks), (looks > 0).sum())]
+    best, most = None, (max(1, 2 * explained), np.inf)
+    for shift in pairs.offsets.reshape(-1, 3)[likeliest]:
+        logits = np.where(looks > 0, pairs.by_place(weights, shift), -np.inf)
+        matched = [logits[pair] for pair in assign(logits).items()]
+        if (len(matched), sum(matched)) > most:
+            best, most = shift, (len(matched), sum(matched))
+    return best

@@ -10,7 +10,6 @@ from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.inputs import bag_name
 from novelty_perception.memory.database import Database
 from novelty_perception.memory.memory import Memory, stored_maps
-from novelty_perception.memory.pacing import LookBudget
 from novelty_perception.memory.sources import Source, sources_in, sources_layer
 from novelty_perception.progress import Progress
 from novelty_perception.space.recording import Recording
@@ -51,12 +50,12 @@ def map_bag(perception: Perception, path: Path | str, *, topic: str | None = Non
             additions += [f'The map {map_id} also exists in the frame {frame!r}, and that is kept apart; choose '
                           'between them with --set map_frame.' for map_id, frame in stored_maps(perception.store.folder)
                           if map_id == settings.map_id and frame != settings.map_frame]
-            budget, frames = LookBudget(), 0
+            frames = 0
             for frames, seen in enumerate(recording, 1):
                 if frames == 1:  # a bag with no usable frame leaves no trace
                     target.record(source)
                 progress.step('mapping', frames, len(recording))
-                budget.spend(memory.observe(seen, crops=budget.allowed(seen.stamp / 1e9, settings.memory.look_rate)))
+                memory.observe(seen)
             memory.save()
             target.record(replace(source, is_finished=True))
             return MappedBag(

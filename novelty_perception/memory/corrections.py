@@ -14,7 +14,7 @@ class Correction:
     """For one track."""
 
     instance: Instance
-    known: Label | None  # if the instance is a Known answer
+    known: Label | None  # if the instance is Known
 
 
 def corrected(detections: Sequence[Detection], corrections: Mapping[int, Correction], labeller: Labeller, *,

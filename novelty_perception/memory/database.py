@@ -8,26 +8,24 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.memory import records
-from novelty_perception.memory.instances import Instance, StoredView
-from novelty_perception.views import View
+from novelty_perception.memory import format_1, records
+from novelty_perception.memory.instances import Instance
 
-FORMAT = 1
-_SCHEMA = f"""
-PRAGMA auto_vacuum = FULL;
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS things (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, map TEXT NOT NULL, revision INTEGER NOT NULL, state TEXT NOT NULL,
-    named INTEGER NOT NULL DEFAULT 0);
-CREATE TABLE IF NOT EXISTS views (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, thing INTEGER NOT NULL REFERENCES things ON DELETE CASCADE,
-    state TEXT NOT NULL, taken REAL NOT NULL, embedding BLOB NOT NULL, descriptors BLOB NOT NULL, picture BLOB);
-CREATE INDEX IF NOT EXISTS views_of_a_thing ON views (thing);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
-_VIEW_COLUMNS = 'id, state, embedding, descriptors, picture NOT NULL'
-_UNREADABLE = (sqlite3.Error, OSError, ValueError, KeyError, TypeError)
+FORMAT = 2
+MOST_PICTURES = 6  # of one instance
+_SCHEMA = (
+    """CREATE TABLE IF NOT EXISTS things (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, map TEXT NOT NULL, revision INTEGER NOT NULL, state TEXT NOT NULL,
+        named INTEGER NOT NULL DEFAULT 0)""",
+    "ALTER TABLE things ADD COLUMN arrays BLOB NOT NULL DEFAULT x''",
+    'CREATE INDEX things_of_a_map ON things (map, revision)',
+    """CREATE TABLE views (
+        thing INTEGER NOT NULL REFERENCES things ON DELETE CASCADE, viewpoint INTEGER NOT NULL, quality REAL NOT NULL,
+        taken REAL NOT NULL, picture BLOB NOT NULL, PRIMARY KEY (thing, viewpoint))""",
+    'CREATE INDEX views_by_age ON views (taken, thing)',
+    'CREATE TABLE IF NOT EXISTS layers (map TEXT, name TEXT, data BLOB NOT NULL, PRIMARY KEY (map, name))',
+    f'PRAGMA user_version = {FORMAT}')
+_UNREADABLE = (sqlite3.Error, OSError, ValueError, LookupError, TypeError)
 
 
 class Database:
@@ -48,9 +46,10 @@ class Database:
         if path:
             try:
                 self._connection = _connect(path)
-                self._catch_up()
+                self._open_file()
             except _UNREADABLE as error:
                 self._leave_file(error, keep_rows=False)
+        _upgrade(self._connection)
 
     def close(self) -> None:
         self._connection.close()
@@ -74,6 +73,7 @@ class Database:
             if getattr(error, 'sqlite_errorcode', None) == sqlite3.SQLITE_BUSY:
                 raise NoveltyError(ErrorCode.BUSY, f'Another process holds the memory {self._path}.') from error
             self._leave_file(error, keep_rows=True)
+            _upgrade(self._connection)
             raise NoveltyError(ErrorCode.STORE_FAILED, self.problem) from error
 
     def take_changed(self) -> set[int]:
@@ -90,6 +90,10 @@ class Database:
         if key != instance.known_as:
             instance.known_as = key
             self._unsaved.add(instance.id)
+
+    @property
+    def has_unsaved(self) -> bool:
+        return bool(self._unsaved)
 
     def flush(self) -> None:
         for id in self._unsaved & self.instances.keys():
@@ -110,34 +114,54 @@ class Database:
             del self.instances[id], self._revisions[id]
         self._changed.update(ids)
 
-    def pictures(self, views: Sequence[StoredView], most: int | None = None) -> list[bytes]:
-        """The JPEGs of the first `most` that have one."""
-        rows = (self._connection.execute('SELECT picture FROM views WHERE id = ?', (view.id,)).fetchone()
-                for view in [view for view in views if view.has_picture][:most])
-        return [row[0] for row in rows if row and row[0]]
+    def merge(self, kept: Instance, other: int) -> None:
+        """Save one that has absorbed the instance with the id `other`, and give it that one's pictures."""
+        self._connection.execute('UPDATE OR IGNORE views SET thing = ? WHERE thing = ?', (kept.id, other))
+        self._drop_poor_pictures(kept.id)
+        self.save(kept)
+        self.delete([other])
+
+    def pictures(self, id: int, most: int = MOST_PICTURES) -> list[bytes]:
+        """An instance's JPEGs, the best first."""
+        return [jpeg for *_, jpeg in self.views(id, most)]
+
+    def views(self, id: int, most: int = MOST_PICTURES) -> list[tuple[int, float, bytes]]:
+        """The same, each after its viewpoint and its quality."""
+        return self._connection.execute('SELECT viewpoint, quality, picture FROM views WHERE thing = ? '
+                                        'ORDER BY quality DESC LIMIT ?', (id, most)).fetchall()
+
+    def add_picture(self, id: int, viewpoint: int, quality: float, jpeg: bytes) -> None:
+        """An instance keeps its best few, and one from each viewpoint."""
+        self._connection.execute(
+            'INSERT INTO views VALUES (?, ?, ?, ?, ?) ON CONFLICT (thing, viewpoint) DO UPDATE SET (quality, taken, '
+            'picture) = (excluded.quality, excluded.taken, excluded.picture) WHERE excluded.quality > quality',
+            (id, viewpoint, quality, time.time(), jpeg))
+        self._drop_poor_pictures(id)
+
+    def with_expired_pictures(self, before: float) -> list[int]:
+        """On every map, the ids of those with a picture taken before this time, but for those that keep theirs."""
+        return [id for id, in self._connection.execute(
+            'SELECT id FROM things WHERE NOT named AND id IN (SELECT thing FROM views WHERE taken < ?)', (before,))]
 
     def expire_pictures(self, before: float) -> None:
-        """On every map, erase the pictures taken before this time, but for instances that keep theirs."""
+        """Erase those pictures. Their instances are then due for a closer look again."""
         run = self._connection.execute
-        run('CREATE INDEX IF NOT EXISTS pictures ON views (thing, taken) WHERE picture NOT NULL')
-        expired = 'picture NOT NULL AND taken < ? AND thing IN (SELECT id FROM things WHERE NOT named)'
-        if run(f'UPDATE things SET revision = revision + 1 WHERE id IN (SELECT thing FROM views WHERE {expired})',
-               (before,)).rowcount:
-            run(f'UPDATE views SET picture = NULL WHERE {expired}', (before,))
+        for id in self.with_expired_pictures(before):
+            run('DELETE FROM views WHERE thing = ? AND taken < ?', (id, before))
+            run("UPDATE things SET revision = revision + 1, state = json_set(state, '$.look_quality', "
+                '(SELECT coalesce(max(quality), 0) FROM views WHERE thing = id)) WHERE id = ?', (id,))
             self._data_version = None
-            self._catch_up()
+        self._catch_up()
 
     def layers(self) -> dict[str, bytes]:
         """What else is kept of this map, under any feature model, by name."""
-        if not self._connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'layers'").fetchone():
-            return {}
         return dict(self._connection.execute('SELECT name, data FROM layers WHERE map = ?', (self._map_under(''),)))
 
     def save_layers(self, layers: Mapping[str, bytes], *, alone: bool = False) -> None:
         """With `alone`, the map's other layers are deleted."""
         run = self._connection.execute
-        run('CREATE TABLE IF NOT EXISTS layers (map TEXT, name TEXT, data BLOB NOT NULL, PRIMARY KEY (map, name))')
-        run('DELETE FROM layers WHERE map = ? AND ?', (self._map_under(''), alone))
+        if alone:
+            run('DELETE FROM layers WHERE map = ?', (self._map_under(''),))
         for name, data in layers.items():
             run('INSERT OR REPLACE INTO layers VALUES (?, ?, ?)', (self._map_under(''), name, data))
 
@@ -150,43 +174,37 @@ class Database:
         own = json.loads(self._map)
         return [key[-1] for key in self.maps() if key[:-1] == own[:-1] and key != own]
 
-    def views_under(self, model_id: str) -> list[StoredView]:
-        """This map's views that another model made."""
-        return [records.view_from_row(*row)[0] for row in self._connection.execute(
-            f'SELECT {_VIEW_COLUMNS} FROM views WHERE thing IN (SELECT id FROM things WHERE map = ?)',
-            (self._map_under(model_id),))]
+    def instances_under(self, model_id: str) -> list[Instance]:
+        """Those of this map that another model made."""
+        return [records.instance_from_row(*row) for row in self._connection.execute(
+            'SELECT id, state, named, arrays FROM things WHERE map = ?', (self._map_under(model_id),))]
 
-    def adopt(self, model_id: str, views: Mapping[StoredView, View]) -> None:
-        """Take over another model's instances on this map, given what each of its views now is."""
-        run = self._connection.execute
-        for stored, view in views.items():
-            run("UPDATE views SET embedding = ?, descriptors = ?, state = json_set(state, '$.descriptors', json(?)) "
-                'WHERE id = ?', (*records.view_blobs(view), json.dumps(view.descriptors.shape), stored.id))
-        run('UPDATE things SET map = ?, revision = revision + 1 WHERE map = ?', (self._map, self._map_under(model_id)))
-        self._data_version = None
+    def adopt(self, instance: Instance) -> None:
+        """Take over one of those, which has been given this model's view."""
+        self._connection.execute('UPDATE things SET map = ? WHERE id = ?', (self._map, instance.id))
+        self.save(instance)
+
+    def _drop_poor_pictures(self, id: int) -> None:
+        self._connection.execute('DELETE FROM views WHERE rowid IN (SELECT rowid FROM views WHERE thing = ? '
+                                 'ORDER BY quality DESC LIMIT -1 OFFSET ?)', (id, MOST_PICTURES))
+
+    def _open_file(self) -> None:
+        try:
+            _upgrade(self._connection)
+        except sqlite3.OperationalError as error:  # it is read-only, or the disk is full: a copy is upgraded
+            self._leave_file(error, keep_rows=True)
+            _upgrade(self._connection)
         self._catch_up()
 
     def _map_under(self, model_id: str) -> str:
         return json.dumps([*json.loads(self._map)[:-1], model_id])
 
     def _write(self, instance: Instance) -> None:
-        run = self._connection.execute
         self.instances[instance.id], self._revisions[instance.id] = instance, self._revisions.get(instance.id, 0) + 1
         self._unsaved.discard(instance.id)
-        run('UPDATE things SET revision = ?, state = ?, named = ? WHERE id = ?',
-            (self._revisions[instance.id], records.instance_state(instance), instance.keeps_pictures, instance.id))
-        views = [*instance.views.each, *filter(None, [instance.steady_view])]
-        for view in (view for view in views if not view.is_saved):
-            state = records.view_state(view, is_steady=view is instance.steady_view)
-            if view.id:
-                run('UPDATE views SET thing = ?, state = ? WHERE id = ?', (instance.id, state, view.id))
-            else:
-                view.id = run('INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?)', (
-                    instance.id, state, time.time(), *records.view_blobs(view.view), view.new_picture or None,
-                )).lastrowid or 0
-            view.new_picture, view.is_saved = b'', True
-        run('DELETE FROM views WHERE thing = ? AND id NOT IN (SELECT value FROM json_each(?))',
-            (instance.id, json.dumps([view.id for view in views])))
+        self._connection.execute('UPDATE things SET revision = ?, state = ?, named = ?, arrays = ? WHERE id = ?', (
+            self._revisions[instance.id], records.state_of(instance), instance.keeps_pictures,
+            records.arrays_of(instance), instance.id))
 
     def _catch_up(self) -> None:
         run = self._connection.execute
@@ -194,19 +212,15 @@ class Database:
         if version == self._data_version:
             return
         revisions = dict(run('SELECT id, revision FROM things WHERE map = ?', (self._map,)))
-        loaded = {id: self._load(id) for id, _ in revisions.items() - self._revisions.items()}
+        stale = json.dumps([id for id, _ in revisions.items() - self._revisions.items()])
+        loaded = {row[0]: records.instance_from_row(*row) for row in run(
+            'SELECT id, state, named, arrays FROM things WHERE id IN (SELECT value FROM json_each(?))', (stale,))}
         deleted = self.instances.keys() - revisions.keys()
         for id in deleted:
             del self.instances[id]
         self.instances.update(loaded)
         self._changed |= deleted | loaded.keys()
         self._revisions, self._data_version = revisions, version
-
-    def _load(self, id: int) -> Instance:
-        run = self._connection.execute
-        state, named = run('SELECT state, named FROM things WHERE id = ?', (id,)).fetchone()
-        views = run(f'SELECT {_VIEW_COLUMNS} FROM views WHERE thing = ? ORDER BY id', (id,))
-        return records.instance_from_row(id, state, named, [records.view_from_row(*row) for row in views])
 
     def _leave_file(self, error: Exception, *, keep_rows: bool) -> None:
         self.problem = (f'The memory file {self._path} cannot be used ({error}). It is left as it is, and what is '
@@ -229,8 +243,29 @@ def _connect(path: Path | None) -> sqlite3.Connection:
         version, = connection.execute('PRAGMA user_version').fetchone()
         if version > FORMAT:
             raise ValueError(f'it has format {version}, and this release reads up to {FORMAT}')
-        connection.executescript('PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;' + _SCHEMA * (version == 0))
+        connection.executescript('PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;'
+                                 + 'PRAGMA auto_vacuum = FULL;' * (version == 0))
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def _upgrade(connection: sqlite3.Connection) -> None:
+    """Bring an empty file, or one of format 1, to this format. If that fails, the file is as it was."""
+    def version() -> int:
+        return int(connection.execute('PRAGMA user_version').fetchone()[0])
+
+    if version() == FORMAT:
+        return
+    with connection:
+        connection.execute('BEGIN IMMEDIATE')
+        if (found := version()) == FORMAT:  # another process was faster
+            return
+        if found == 1:
+            connection.execute('ALTER TABLE views RENAME TO old_views')
+        for statement in _SCHEMA:
+            connection.execute(statement)
+        if found == 1:
+            format_1.convert(connection)
+            connection.execute('DROP TABLE old_views')

@@ -1,13 +1,13 @@
-"""The instances' places as arrays, so that a frame touches only those that are near it."""
+"""The instances' places and times as arrays, so that a keyframe touches only those that matter to it."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from novelty_perception.memory.instances import Instance
-from novelty_perception.space.observation import Extent, Vector
+from novelty_perception.space.observation import Vector
 
 _ROW = np.dtype([('id', np.int64), ('centre', np.float64, 3), ('size', np.float64, 3), ('last_time', np.float64),
-                 ('misses', np.int64)])
+                 ('is_there', np.bool_)], align=True)
 
 
 class SpatialIndex:
@@ -26,32 +26,21 @@ class SpatialIndex:
         if row == len(self._table):
             self._table = np.resize(self._table, 2 * row)
         centre, size = (instance.extent.centre, instance.extent.size) if instance.extent else (np.nan, np.nan)
-        self._table[row] = instance.id, centre, size, instance.last_time, instance.misses
+        self._table[row] = instance.id, centre, size, instance.last_time, instance.is_there
 
     def remove(self, id: int) -> None:
         if (row := self._row_of.pop(id, None)) is not None and row < len(self._row_of):
             self._table[row] = self._table[len(self._row_of)]
             self._row_of[int(self._table[row]['id'])] = row
 
-    def near(self, points: list[Vector], radius: float, most: int) -> list[int]:
-        """The ids of up to `most` instances whose boxes come within about `radius` metres of a point, nearest first."""
-        if not points:
-            return []
-        rows, places = self.rows, np.array(points)
-        for axis, (low, high) in enumerate(zip(places.min(axis=0), places.max(axis=0), strict=True)):
-            gaps = np.abs(rows['centre'][:, axis] - (low + high) / 2) - rows['size'][:, axis] / 2
-            rows = rows[gaps <= (high - low) / 2 + radius]
-        distances = np.linalg.norm(rows['centre'][:, None] - places, axis=2).min(axis=1)
-        return rows['id'][np.argsort(distances)[:most]].tolist()
-
-    def overlapping(self, extent: Extent, padding: float) -> list[int]:
-        """The ids of those whose boxes meet this one, once each side of both is `padding` metres longer."""
+    def within(self, low: Vector, high: Vector) -> NDArray[np.void]:
+        """The rows whose boxes meet the box between these corners."""
         rows = self.rows
         for axis in range(3):
-            reach = (rows['size'][:, axis] + extent.size[axis]) / 2 + padding
-            rows = rows[np.abs(rows['centre'][:, axis] - extent.centre[axis]) < reach]
-        return rows['id'].tolist()
+            gaps = np.abs(rows['centre'][:, axis] - (low[axis] + high[axis]) / 2) - rows['size'][:, axis] / 2
+            rows = rows[gaps <= (high[axis] - low[axis]) / 2]
+        return rows
 
-    def latest(self, chosen: NDArray[np.bool_], most: int) -> list[int]:
-        """The ids of up to `most` of the chosen rows, the last seen first."""
-        return self.rows['id'][chosen][np.argsort(-self.rows['last_time'][chosen])[:most]].tolist()
+    def latest(self, chosen: NDArray[np.bool_]) -> list[int]:
+        """The ids of the chosen rows, the last seen first."""
+        return self.rows['id'][chosen][np.argsort(-self.rows['last_time'][chosen])].tolist()

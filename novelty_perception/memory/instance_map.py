@@ -1,39 +1,52 @@
-"""The instances of one map, with their labels and answers kept up to date as each one changes."""
+"""The instances of one map: finding, labelling, merging and pruning them."""
 
 import heapq
-from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from novelty_perception.memory import association
-from novelty_perception.memory.answers import Answer, answer_for
+from novelty_perception.boxes import cell_centres
+from novelty_perception.memory.association import Pairs, assign
 from novelty_perception.memory.database import Database
 from novelty_perception.memory.index import SpatialIndex
-from novelty_perception.memory.instances import CONFIG, Instance
+from novelty_perception.memory.instances import Instance
 from novelty_perception.memory.labelling import Labeller
-from novelty_perception.memory.retention import surplus
 from novelty_perception.names import name_key
 from novelty_perception.recognition.recognizer import Label
-from novelty_perception.space.observation import Vector
-from novelty_perception.views import Similarity
+from novelty_perception.space.depth import readings_at
+from novelty_perception.space.observation import Observation
+from novelty_perception.space.poses import from_parent, to_parent
 
-_MOST_THINGS = 10_000
+_LATEST = 200  # instances that are compared by their looks alone; also how many that are gone are kept
+_ROOM_FOR_NEW = 0.2  # share of the limit that Known instances cannot keep from new ones
+_GRID = cell_centres(12, 12).astype(np.float64)
 
 
 class InstanceMap:
     """Use it inside a transaction of its `database`, after `refresh`."""
 
-    def __init__(self, database: Database, labeller: Labeller, similarity: Similarity) -> None:
-        self.database, self.labeller, self.similarity = database, labeller, similarity
-        self.instances = database.instances
+    def __init__(self, database: Database, labeller: Labeller) -> None:
+        self.database, self.labeller, self.instances = database, labeller, database.instances
+        self.weights, self.kinship = labeller.weights, labeller.similarity.kinship
         self.index = SpatialIndex()
-        self.labels: dict[int, Label] = {}
-        self.answers: dict[str, dict[int, Answer]] = defaultdict(dict)  # the confirmed Known ones, by category and id
+        for id in database.take_changed() & self.instances.keys():
+            self.index.put(self.instances[id])
         self.evicted = 0  # how many confirmed instances have had to make room
-        self.let_go: deque[str] = deque(maxlen=_MOST_THINGS)  # the uids of the last of those
+        self._labels: dict[int, Label] = {}  # worked out when they are first asked for
+        self._unsettled: set[int] = set()  # ids of those that have changed since `settle_pictures`
         self._merged_into: dict[int, int] = {}
-        self._unread: set[int] = set()  # ids of the confirmed ones that are due for a second look
+
+    def refresh(self, labeller: Labeller | None = None) -> None:
+        """Take in what has changed, and the `labeller` if it is a new one."""
+        if labeller and labeller is not self.labeller:
+            self.labeller, self._labels = labeller, {}
+        for id in self.database.take_changed():
+            self._labels.pop(id, None)
+            self._unsettled.add(id)
+            if id in self.instances:
+                self.index.put(self.instances[id])
+            else:
+                self.index.remove(id)
 
     def find(self, id: int) -> Instance | None:
         """By its id, or by that of a record that was merged into it."""
@@ -41,122 +54,115 @@ class InstanceMap:
             id = self._merged_into[id]
         return self.instances.get(id)
 
-    def candidates(self, points: list[Vector], tracked: Iterable[Instance | None]) -> list[Instance]:
-        """The instances that sightings at these points, or with no place, may show."""
-        config = association.CONFIG
-        ids = [*self.index.near(points, config.most_slip, config.candidates),
-               *self.index.latest(np.isnan(self.index.rows['centre'][:, 0]), config.candidates),
-               *(instance.id for instance in tracked if instance)]
-        return [self.instances[id] for id in dict.fromkeys(ids)]
+    def labels(self, instances: Sequence[Instance]) -> list[Label]:
+        """By the categories of this moment."""
+        new = [one for one in instances if one.id not in self._labels]
+        for instance, label in zip(new, self.labeller.labels(new), strict=True):
+            self._labels[instance.id] = label
+            if label.category or instance.known_as in self.labeller.members:
+                self.database.set_known_as(instance, name_key(label.category) if label.category else '')
+        return [self._labels[one.id] for one in instances]
 
-    def refresh(self, labeller: Labeller | None = None) -> None:
-        """Label what has changed, or everything if `labeller` is a new one, and merge the duplicates that arise."""
-        stale = self.database.take_changed()
-        if labeller and labeller is not self.labeller:
-            self.labeller, moved, stale = labeller, stale, stale | self.instances.keys()
-        else:
-            moved = stale
-        while stale:
-            for id in sorted(self._relabel(stale, moved)):
-                if id in self.instances:
-                    self._merge_duplicates(self.instances[id])
-            stale = moved = self.database.take_changed()
+    def settle_pictures(self, expiring: Iterable[int], restorable: Collection[str]) -> None:
+        """Mark the instances that keep their pictures: those that are Known, or were as a `restorable` category.
 
-    def unread(self) -> list[Instance]:
-        """The confirmed instances that are due for a second look."""
-        self._unread &= self.instances.keys()
-        return [self.instances[id] for id in self._unread]
-
-    def due_for_a_second_look(self, in_view: Collection[int], is_busy: bool) -> list[Instance]:
-        """At most one, the latest. While crops are still being read, one in view may yet get a better view."""
-        ready = (one for one in self.unread() if not (is_busy and one.id in in_view))
-        return heapq.nlargest(1, ready, lambda one: (one.views.fused.second_look is None, one.last_time))
-
-    def keep_apart(self, first: Instance, second: Instance) -> None:
-        """One frame shows them side by side, so they are two, however near."""
-        if (first.extent and second.extent and second.id not in first.distinct_from
-                and association.same_place(first.extent, second.extent)):
-            first.distinct_from.append(second.id)
-            self.database.save(first)
-
-    def merge_moved(self, seen: Sequence[Instance], missed: Collection[int]) -> None:
-        """Join each instance that has gone missing with one that is it at its new place.
-
-        That may be among those `seen` now; or, for the ids that this frame `missed`, among all that were seen lately.
+        Only those that have changed, or whose pictures are `expiring`, need a fresh label for that.
         """
-        missing = self.index.latest(self.index.rows['misses'] > 0, association.CONFIG.candidates)
-        lately = self.index.latest(self.index.rows['misses'] == 0, association.CONFIG.candidates) if missed else ()
-        fresh = [instance for instance in seen if instance.crops <= CONFIG.most_views]
-        for old in (self.instances[id] for id in missing if id in self.instances):
-            new = [self.instances[id] for id in lately if id in self.instances] if old.id in missed else fresh
-            successor = next((one for one in new if one.id in self.instances and old.misses
-                              and association.succeeds(one, old, self.similarity)), None)
-            if successor and self._may_merge(old, successor):
-                old.relocate(successor.views.each[0].camera, successor.views.each[0].base_pose)
-                self._merge(old, successor, take_place=True)
+        ids, self._unsettled = self._unsettled.union(expiring) & self.instances.keys(), set()
+        self.labels([self.instances[id] for id in ids])
+        kept = {*self.labeller.members, *restorable}
+        for instance in self.instances.values():
+            if instance.keeps_pictures != (instance.known_as in kept):
+                instance.keeps_pictures = not instance.keeps_pictures
+                self.database.touch(instance)
+
+    def near(self, observation: Observation, reach: float, also: Iterable[int]) -> list[Instance]:
+        """What a frame may show if the map has slipped by up to `reach` metres. Those with a place come first."""
+        ids = [*also, *self.index.latest(np.isnan(self.index.rows['centre'][:, 0]))[:_LATEST]]
+        optics, pose = observation.optics, observation.camera_pose
+        if optics and pose is not None:
+            rows = self.index.rows
+            if observation.depth is not None and np.isfinite(metres := readings_at(observation.depth, _GRID)).any():
+                corners = np.vstack([to_parent(pose, optics.rays(_GRID) * np.nan_to_num(metres)[:, None]), pose[:3, 3]])
+                rows = self.index.within(corners.min(axis=0) - reach, corners.max(axis=0) + reach)
+            ahead = from_parent(pose, rows['centre'])
+            # How far each lies outside the pinhole's field of view, in metres.
+            outside = (np.abs(ahead[:, :2]) - ahead[:, 2:] * np.abs(optics.rays(_GRID)[:, :2]).max(axis=0)).max(axis=1)
+            rows, ahead = (each[outside < reach + rows['size'].max(axis=1) / 2] for each in (rows, ahead))
+            ids += rows['id'][np.argsort(ahead[:, 2])[:2 * _LATEST]].tolist()
+        else:
+            ids += self.index.latest(self.index.rows['is_there'])[:_LATEST]
+        return sorted(dict.fromkeys(filter(None, map(self.find, ids))), key=lambda one: one.voxels is None)
+
+    def merge_duplicates(self, changed: Sequence[Instance], others: Sequence[Instance]) -> None:
+        """Merge each of the `changed` with one of the `others` that it has turned out to be."""
+        others = [one for one in dict.fromkeys(others) if one.is_there]
+        if not (changed and others):
+            return
+        logits = Pairs.of(changed, others, self.kinship).by_place(self.weights)
+        for row, column in sorted(np.argwhere(logits > 0).tolist(), key=lambda pair: -logits[tuple(pair)]):
+            first, second = changed[row], others[column]
+            own, other = first.existence.detected_from, second.existence.detected_from
+            # Two that keyframes have mostly shown side by side are two, however near.
+            if 2 * len(own & other) < max(1, min(len(own), len(other))):
+                self._merge(first, second)
+
+    def merge_moved(self, shown: Sequence[Instance], just_gone: Sequence[Instance]) -> None:
+        """Join each instance that is gone with a newer one that is it, at its new place."""
+        self.refresh()
+        gone = self._awaited()
+        lately = self.index.latest(self.index.rows['is_there'])[:_LATEST] if just_gone else [one.id for one in shown]
+        newer = [one for one in map(self.instances.get, lately) if one and one.extent]
+        if gone and newer:
+            for row, column in assign(self.succession(newer, gone)).items():
+                self._merge(gone[column], newer[row], has_moved=True)
+
+    def succession(self, newer: Sequence[Instance], older: Sequence[Instance]) -> np.ndarray:
+        """(k, n): the logits that each of the `newer` is one of the `older`, having turned up after that was seen."""
+        came_later = np.array([[one.first_time] for one in newer]) > [one.last_time for one in older]
+        return np.where(came_later, Pairs.of(newer, older, self.kinship).by_looks(self.weights), -np.inf)
 
     def prune(self, most: int) -> None:
-        """Delete the instances that are gone, and the least useful ones past `most`. Named ones are neither."""
-        gone = self.index.rows['id'][self.index.rows['misses'] >= CONFIG.gone_misses].tolist()
-        self.database.delete([id for id in gone if not self._is_named(self.instances[id])])
+        """Delete what is gone and not worth waiting for, and the least useful instances past `most`."""
+        self.refresh()
+        gone = set(self.index.latest(~self.index.rows['is_there'])) - {one.id for one in self._awaited()}
+        self.database.delete(gone)
         if len(self.instances) > most:
-            known = {id for answers in self.answers.values() for id in answers}
-            named = {id for id, instance in self.instances.items() if instance.given_name and self._is_named(instance)}
-            ids = surplus(self.instances, known, named, most)
-            self.evicted += sum(self.instances[id].is_confirmed for id in ids)
-            self.let_go.extend(self.instances[id].uid for id in ids if self.instances[id].hits >= CONFIG.confirmed_hits)
-            self.database.delete(ids)
+            self._make_room(most)
+
+    def _awaited(self) -> list[Instance]:
+        """Those that are gone, and may turn up again: the latest that were confirmed, and all that a user named."""
+        gone = [self.instances[id] for id in self.index.latest(~self.index.rows['is_there'])]
+        confirmed = [one for one in gone if one.existence.detections > 1]
+        return list(dict.fromkeys([*confirmed[:_LATEST], *filter(self._is_named, gone)]))
+
+    def _make_room(self, most: int) -> None:
+        """What a user named stays, even if that passes the limit. A hundredth is freed at once, to do this seldom."""
+        others = [one for one in self.instances.values() if not self._is_named(one)]
+        named, room = len(self.instances) - len(others), round(_ROOM_FOR_NEW * most)
+        excess = len(self.instances) - max(most, named + room)
+        if excess <= 0:
+            return
+        newest = set(heapq.nlargest(room, others, key=lambda one: one.first_time))
+        surplus = heapq.nsmallest(excess + most // 100, others, key=lambda one: (
+            one in newest, one.is_there, bool(one.known_as), one.is_confirmed, bool(one.extent), one.last_time))
+        self.evicted += sum(one.is_confirmed for one in surplus)
+        self.database.delete([one.id for one in surplus])
 
     def _is_named(self, instance: Instance) -> bool:
         """A name whose category is forgotten still counts, since the forget may be undone."""
-        return bool(self.labeller.given(instance) or (instance.given_name and instance.keeps_pictures))
+        return bool(instance.given_name and (instance.keeps_pictures or self.labeller.given(instance)))
 
-    def _relabel(self, stale: set[int], moved: set[int]) -> set[int]:
-        """Returns the ids that may now have a duplicate."""
-        before = {id: self.labels.pop(id, Label()).category for id in stale}
-        for id, category in before.items():
-            if category:
-                self.answers[category].pop(id, None)
-            if id not in self.instances:
-                self.index.remove(id)
-            elif id in moved:
-                self.index.put(self.instances[id])
-        instances = [self.instances[id] for id in stale if id in self.instances]
-        for instance, label in zip(instances, self.labeller.labels(instances), strict=True):
-            self.labels[instance.id] = label
-            (self._unread.add if instance.is_confirmed and instance.unread else self._unread.discard)(instance.id)
-            if label.category and instance.is_confirmed:
-                self.answers[label.category][instance.id] = answer_for(instance, label)
-            if label.category or instance.known_as in self.labeller.members:
-                self.database.set_known_as(instance, name_key(label.category) if label.category else '')
-        return {one.id for one in instances
-                if one.id in moved or self.labels[one.id].category not in (None, before[one.id])}
-
-    def _merge_duplicates(self, instance: Instance) -> None:
-        if instance.extent is None:
+    def _merge(self, first: Instance, second: Instance, *, has_moved: bool = False) -> None:
+        """The older id stays. Two things that a user has named differently stay apart."""
+        if (first is second or not {first.id, second.id} <= self.instances.keys()
+                or len({first.given_name, second.given_name} - {''}) > 1):
             return
-        category = self.labels[instance.id].category
-        for id in self.index.overlapping(instance.extent, association.CONFIG.padding):
-            other = self.instances.get(id)
-            if other and other is not instance and self._may_merge(instance, other) and association.are_duplicates(
-                    instance, other, category is not None and category == self.labels[id].category, self.similarity):
-                older, newer = sorted((instance, other), key=lambda one: one.id)
-                self._merge(older, newer, take_place=self._clarity(newer) > self._clarity(older))
-                return
-
-    def _may_merge(self, first: Instance, second: Instance) -> bool:
-        """Not where that would cost a name, or spoil a Known instance with what is not."""
-        categories = {self.labels[one.id].category for one in (first, second)}
-        given = {one.given_name for one in (first, second)} - {''}
-        return len(categories) == 1 and len(given) <= 1 or (first.misses > 0 and not second.given_name)
-
-    def _clarity(self, instance: Instance) -> float:
-        return self.labels[instance.id].score * instance.views.each[0].quality
-
-    def _merge(self, kept: Instance, other: Instance, *, take_place: bool) -> None:
-        kept.absorb(other, take_place=take_place)
-        self.database.save(kept)
-        self.database.delete([other.id])
+        if has_moved:
+            first.forget_place()
+        kept, other = sorted((first, second), key=lambda one: one.id)
+        kept.absorb(other)
+        self.database.merge(kept, other.id)
         self._merged_into[other.id] = kept.id
-        if len(self._merged_into) > len(self.instances) + association.CONFIG.candidates:
+        if len(self._merged_into) > len(self.instances) + _LATEST:
             del self._merged_into[next(iter(self._merged_into))]

@@ -1,184 +1,121 @@
-"""A remembered object. It has views and a place but no category, so any later category can claim it."""
+"""A remembered object. It has a look, a shape and odds of being there, but no category, so any can claim it later."""
 
 from __future__ import annotations
 
 import time
 import uuid
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
-from novelty_perception.models.contracts import SAME_VIEW
-from novelty_perception.space.observation import Extent, Vector
+from novelty_perception.memory.existence import Existence
+from novelty_perception.memory.measurements import Measurement
+from novelty_perception.space.observation import Extent, Observation, Vector
 from novelty_perception.space.poses import Pose
-from novelty_perception.vectors import Vectors
+from novelty_perception.space.voxels import Voxels
+from novelty_perception.vectors import Vectors, unit
 from novelty_perception.views import View, fuse
 
-
-@dataclass(frozen=True)
-class InstanceConfig:
-    most_views: int = 6
-    full_resolution: float = 70.0  # pixels of a box's side, from which a nearer view shows nothing new
-    full_objectness: float = 0.7  # from which a box fits as well as any
-    cut_weight: float = 0.5  # of a view that the frame's edge cuts off
-    no_picture_weight: float = 0.6  # of a view with no picture, when one must go
-    confirmed_hits: int = 2  # frames
-    faded_misses: int = 2  # in a row, after which it is no answer
-    gone_misses: int = 5  # and after which it is deleted
-    old_position: float = 0.7  # what earlier measurements of a position are still worth after a comparable one
-    second_looks: int = 2  # how many of its best views get one
-    clearer: float = 1.3  # times their quality, from which a new view gets one too
-    comparable: float = 1 / 3  # of their summed weight, from which a measurement is comparable
-
-
-CONFIG = InstanceConfig()
-
-
-def resolution_weight(pixels: float, *, cut: bool = False) -> float:
-    """From 0 to 1: how much a view with this side can show."""
-    return min(1, pixels / CONFIG.full_resolution) * (CONFIG.cut_weight if cut else 1.0)
-
-
-@dataclass(eq=False)
-class StoredView:
-    """A view, and where it was taken from."""
-
-    view: View
-    cut: bool = False  # by the frame's edge
-    camera: Vector | None = None  # where it stood on the map
-    base_pose: Pose | None = None
-    has_picture: bool = False
-    new_picture: bytes = b''  # held only until it is stored
-    id: int = 0  # 0 until it is stored
-    is_saved: bool = False
-
-    @property
-    def resolution(self) -> float:
-        return resolution_weight(self.view.pixels, cut=self.cut)
-
-    @property
-    def quality(self) -> float:
-        """From 0 to 1. It does not depend on any category, so it favours no verdict."""
-        return self.resolution * min(1, self.view.objectness / CONFIG.full_objectness)
-
-
-@dataclass(frozen=True, eq=False)
-class Views:
-    """An instance's views, the best first."""
-
-    each: tuple[StoredView, ...] = ()
-
-    @cached_property
-    def fused(self) -> View:
-        return fuse([one.view for one in self.each], [one.resolution**2 + 1e-6 for one in self.each])
-
-    @cached_property
-    def directions(self) -> Vectors:
-        return np.array([one.view.direction for one in self.each])
-
-    def with_view(self, new: StoredView) -> Views:
-        """Keep good views that differ from each other, and of two equals the nearer.
-
-        Those that can serve as a goal displace those that cannot.
-        """
-        def known_poses(one: StoredView) -> int:
-            return (one.camera is not None) + (one.base_pose is not None)
-
-        most = max(map(known_poses, (*self.each, new)))
-        views = sorted((one for one in (*self.each, new) if known_poses(one) == most), key=lambda one: (
-            -one.quality * (1 if one.has_picture else CONFIG.no_picture_weight), -one.view.pixels))
-        directions = np.array([one.view.direction for one in views])
-        repeats = np.tril(directions @ directions.T, -1).max(axis=1)  # the cosine with a better view
-        if repeats.max() >= SAME_VIEW:
-            repeat = views.pop(int(repeats.argmax()))
-            twin = max(views, key=lambda one: one.view.direction @ repeat.view.direction)
-            if twin.view.second_look is None and repeat.view.second_look is not None:  # it need not be read again
-                twin.view, twin.is_saved = replace(twin.view, second_look=repeat.view.second_look), False
-        elif len(views) > CONFIG.most_views:
-            del views[int(np.argmin([one.quality**2 for one in views] * (1 - repeats)))]
-        return Views(tuple(sorted(views, key=lambda one: -one.quality)))
+_HISTORY = 8  # the past weighs at most as much as this many of its best views, so that an instance can still change
 
 
 @dataclass(eq=False)
 class Instance:
-    views: Views = Views()
-    steady_view: StoredView | None = None  # of a track that was steadily Known, where `views` are not
-    extent: Extent | None = None
-    certainty: float = 0.0  # the summed weight of the measurements in `extent`
-    hits: int = 0  # frames that showed it
-    crops: int = 0  # closer looks, also those whose view was not kept
-    misses: int = 0  # since the last hit
+    view: View  # the weighted mean of all its views; its second look is the mean of SigLIP 2's readings
+    weight: float  # of all those views
+    best_weight: float  # of one of them
+    voxels: Voxels | None = None  # None if no view had depth
+    existence: Existence = field(default_factory=Existence)
+    look_weight: float = 0.0  # the summed quality of its second looks
+    look_quality: float = 0.0  # of its best closer look
+    goal: Pose | None = None  # of the robot, where it saw the thing best for how near it was
+    goal_merit: float = 0.0
+    sightings: int = 0  # frames that showed it
     last_stamp: int = 0  # nanoseconds, on the camera's clock
-    first_time: float = 0.0  # seconds since 1970, which never jump back with a bag
+    first_time: float = field(default_factory=time.time)  # seconds since 1970, which never jump back with a bag
     last_time: float = 0.0
     given_name: str = ''  # the key of the category that a user called it
     given_with: str = ''  # the digest of a picture that the category holds for as long as that naming stands
     denied_names: list[str] = field(default_factory=list)  # keys too
     known_as: str = ''  # the key of the category that it is, or was until that was forgotten
     keeps_pictures: bool = False  # or else they expire
-    distinct_from: list[int] = field(default_factory=list)  # ids of neighbours that one frame showed beside it
     uid: str = field(default_factory=lambda: uuid.uuid4().hex[:16])  # the same on every robot of a fleet
     id: int = 0  # 0 until it is stored
 
+    @classmethod
+    def of(cls, measurement: Measurement) -> Instance:
+        voxels = measurement.voxels.coarsened() if measurement.voxels else None
+        return cls(measurement.view, measurement.weight, measurement.weight, voxels)
+
     @property
-    def is_faded(self) -> bool:
-        return self.misses >= CONFIG.faded_misses
+    def extent(self) -> Extent | None:
+        return self.voxels.extent if self.voxels else None
+
+    @property
+    def is_there(self) -> bool:
+        return self.existence.log_odds > 0
 
     @property
     def is_confirmed(self) -> bool:
-        """Whether it may be an answer: no single frame can make one."""
-        return self.hits >= CONFIG.confirmed_hits and not self.is_faded
+        """Whether it is there, and more than one keyframe has shown it."""
+        return self.is_there and self.existence.detections > 1
 
-    @property
-    def unread(self) -> StoredView | None:
-        """The view that is due for a second look: the best with a picture, unless enough as good have had one."""
-        due = next((one for one in self.views.each if one.has_picture and one.view.second_look is None), None)
-        as_good = sum(one.view.second_look is not None and CONFIG.clearer * one.quality >= due.quality
-                      for one in self.views.each) if due else 0
-        return due if as_good < CONFIG.second_looks else None
+    def add(self, measurement: Measurement) -> None:
+        self._blend(measurement.view, measurement.weight, measurement.voxels)
+        self.best_weight = max(self.best_weight, measurement.weight)
 
-    def add_second_look(self, stored: StoredView, look: Vectors) -> None:
-        stored.view, stored.is_saved = replace(stored.view, second_look=look), False
-        self.views = Views(self.views.each)
+    def add_closer_look(self, view: View, weight: float, quality: float) -> None:
+        """A closer look tells what it looks like, but not how good a box it makes, nor how cluttered its frames are."""
+        self._blend(replace(view, objectness=self.view.objectness, framing=self.view.framing), weight, None)
+        self._blend_second_look(view.second_look, quality)
+        self.look_quality = max(self.look_quality, quality)
 
-    def similarity_to(self, view: View) -> float:
-        return float((self.views.directions @ view.direction).max())
+    def seen(self, stamp: int) -> None:
+        self.sightings, self.last_stamp, self.last_time = self.sightings + 1, stamp, time.time()
 
-    def hit(self, stamp: int) -> None:
-        self.hits, self.misses, self.last_stamp, self.last_time = self.hits + 1, 0, stamp, time.time()
-        self.first_time = self.first_time or self.last_time
+    def offer_goal(self, measurement: Measurement, observation: Observation) -> None:
+        """A chair is as clear from across the room as from beside it, but only the latter is worth driving to."""
+        if measurement.extent and observation.base_pose is not None:
+            merit = measurement.weight / (1e-3 + np.linalg.norm(measurement.extent.centre - observation.camera_position))
+            if merit >= self.goal_merit:
+                self.goal, self.goal_merit = observation.base_pose, float(merit)
 
-    def add_view(self, view: StoredView) -> None:
-        self.views, self.crops = self.views.with_view(view), self.crops + 1
+    def shift(self, shift: Vector) -> None:
+        """The map has slipped under it."""
+        self.voxels, self.goal_merit = self.voxels and self.voxels.shifted(shift), 0.0
 
-    def measure(self, extent: Extent, weight: float) -> None:
-        """Average a new measurement of its place in."""
-        fading = CONFIG.old_position**min(1, weight / max(CONFIG.comparable * self.certainty, 1e-9))
-        self.certainty = self.certainty * fading + weight
-        old, share = self.extent or extent, weight / self.certainty
-        self.extent = Extent(old.centre + share * (extent.centre - old.centre),
-                             old.size + share * (extent.size - old.size))
+    def forget_place(self) -> None:
+        """It has moved, so neither its old place nor what was seen there counts any more."""
+        self.voxels, self.goal, self.goal_merit = None, None, 0.0
+        self.existence = Existence(earlier_detections=self.existence.detections)
 
-    def relocate(self, camera: Vector | None, base_pose: Pose | None) -> None:
-        """It is no longer where it was, nor are the places that it was seen from. This stand replaces them."""
-        self.certainty = 0.0
-        for one in self.views.each:
-            one.camera, one.base_pose, one.is_saved = camera, base_pose, False
-
-    def absorb(self, other: Instance, *, take_place: bool) -> None:
+    def absorb(self, other: Instance) -> None:
         """Become one with another record of the same object."""
-        for one in other.views.each:
-            one.is_saved, self.views = False, self.views.with_view(one)
-        if take_place:
-            self.extent, self.certainty = other.extent, other.certainty
-        if other.last_time > self.last_time:
-            self.misses, self.last_stamp, self.last_time = other.misses, other.last_stamp, other.last_time
+        self._blend(other.view, other.weight, other.voxels)
+        self._blend_second_look(other.view.second_look, other.look_weight)
+        earlier, later = sorted((self, other), key=lambda one: one.last_time)
+        self.existence = earlier.existence.followed_by(later.existence)
+        self.last_stamp, self.last_time = later.last_stamp, later.last_time
+        if other.goal_merit > self.goal_merit:
+            self.goal, self.goal_merit = other.goal, other.goal_merit
         if other.given_name and not self.given_name:
             self.given_name, self.given_with = other.given_name, other.given_with
-        if other.steady_view and not self.steady_view:
-            self.steady_view, other.steady_view.is_saved = other.steady_view, False
-        self.uid = min(self.uid, other.uid)  # two robots that merge the same pair must agree
-        self.hits, self.crops = max(self.hits, other.hits), self.crops + other.crops
+        self.best_weight = max(self.best_weight, other.best_weight)
+        self.look_quality = max(self.look_quality, other.look_quality)
+        self.sightings = max(self.sightings, other.sightings)
+        self.first_time = min(self.first_time, other.first_time)
         self.denied_names = sorted({*self.denied_names, *other.denied_names})
-        self.distinct_from = sorted({*self.distinct_from, *other.distinct_from})
+        self.uid = min(self.uid, other.uid)  # two robots that merge the same pair must agree
+
+    def _blend(self, view: View, weight: float, voxels: Voxels | None) -> None:
+        own = min(self.weight, _HISTORY * self.best_weight)
+        self.view = replace(fuse([self.view, view], [own, weight]), second_look=self.view.second_look)
+        self.weight = own + weight
+        if voxels:
+            self.voxels = self.voxels.united(voxels, weight / self.weight) if self.voxels else voxels.coarsened()
+
+    def _blend_second_look(self, look: Vectors | None, weight: float) -> None:
+        if look is not None:
+            if self.view.second_look is not None:
+                look = unit(np.float32(self.look_weight) * self.view.second_look + np.float32(weight) * look)
+            self.view, self.look_weight = replace(self.view, second_look=look), self.look_weight + weight

@@ -1,18 +1,24 @@
-"""Today's verdicts on instances that were seen at any time: the one decision, and what users have said."""
+"""Today's verdicts on instances that were seen at any time: their score, the decision, and what users have said."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from novelty_perception.errors import NoveltyError
+from novelty_perception.memory import scoring
 from novelty_perception.memory.instances import Instance
+from novelty_perception.memory.weights import MapWeights
 from novelty_perception.names import endings, format_1_key, name_key
 from novelty_perception.recognition.language import Name
 from novelty_perception.recognition.recognizer import Label, Member, Recognizer
 from novelty_perception.results import Verdict
 from novelty_perception.store import CategoryStore
-from novelty_perception.vectors import Vectors
+from novelty_perception.vectors import Scores, Vectors, squash
 from novelty_perception.views import Similarity
+
+BATCH = 256  # instances that are scored at once
 
 
 def picture_digest(jpeg: bytes) -> str:
@@ -23,23 +29,30 @@ class Labeller:
     """Fixed to one state of the store, the settings and the rejections."""
 
     def __init__(self, recognizer: Recognizer, rejected: Mapping[str, Vectors], similarity: Similarity,
-                 store: CategoryStore) -> None:
-        self.recognizer, self.rejected, self._similarity, self._store = recognizer, rejected, similarity, store
+                 store: CategoryStore, weights: MapWeights) -> None:
+        self.recognizer, self.rejected, self.similarity, self.weights = recognizer, rejected, similarity, weights
+        self._store = store
         self.members = {key(one.name): one for key in (format_1_key, name_key)
                         for one in (*recognizer.members, *recognizer.instances)}
         self._taught_with: dict[str, set[str]] = {}
 
     def asking(self, name: Name) -> 'Labeller':
         """The same, which also seeks this name."""
-        return Labeller(self.recognizer.asking([name]), self.rejected, self._similarity, self._store)
+        return Labeller(self.recognizer.asking([name]), self.rejected, self.similarity, self._store, self.weights)
 
     def labels(self, instances: Sequence[Instance]) -> list[Label]:
-        labels = self.recognizer.label_views([instance.views.fused for instance in instances])
-        steady = {row: instance.steady_view.view for row, instance in enumerate(instances)
-                  if instance.steady_view and not labels[row].category}
-        for row, label in zip(steady, self.recognizer.label_views(list(steady.values())), strict=True):
-            labels[row] = label if label.category else labels[row]
-        return list(map(self._with_users_word, instances, labels))
+        """A Known one's score is the chance that it is right."""
+        batches = (instances[start:start + BATCH] for start in range(0, len(instances), BATCH))
+        return [label for batch in batches for label in self._labels(batch)]
+
+    def logits(self, instances: Sequence[Instance], wanted: Sequence[str]) -> Scores:
+        """(k, c): the score of each for each of the recognizer's categories; minus infinity unless it is `wanted`."""
+        logits = scoring.score(self.recognizer, instances).logits(self.weights)
+        return np.where(np.isin(self.recognizer.categories, wanted), logits, -np.inf)
+
+    def threshold(self, instance: Instance) -> float:
+        """The logit from which it is an answer."""
+        return self.weights.thresholds[scoring.key_for(self.recognizer, instance)]
 
     def given(self, instance: Instance) -> Member | None:
         """The category that a user called it, unless that lesson was since undone, forgotten or replaced."""
@@ -69,8 +82,18 @@ class Labeller:
         if not (instance.denied_names or self.rejected):
             return False
         return any(key in instance.denied_names or (
-            key in self.rejected and (self.rejected[key] @ instance.views.directions.T).max() >= self._similarity.same)
+            key in self.rejected and (self.rejected[key] @ instance.view.direction).max() >= self.similarity.same)
             for key in self.keys_of(category))
+
+    def _labels(self, instances: Sequence[Instance]) -> list[Label]:
+        """The frame's decision, on the map's scores: so a category's SVM and codebook must accept a thing here too."""
+        scored = scoring.score(self.recognizer, instances)
+        thresholds = np.array(list(map(self.threshold, instances)), np.float32)
+        decisions = self.recognizer.decide(scored.evidence, scored.logits(self.weights) - thresholds[:, None])
+        chances = squash(decisions.logit + thresholds).tolist()
+        labels = [replace(label, score=chance) if label.category else label
+                  for label, chance in zip(self.recognizer.labels(scored.evidence, decisions), chances, strict=True)]
+        return list(map(self._with_users_word, instances, labels))
 
     def _with_users_word(self, instance: Instance, label: Label) -> Label:
         if given := self.given(instance):

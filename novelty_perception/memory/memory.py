@@ -3,31 +3,31 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
-from itertools import count, islice
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock, RLock
 
 import numpy as np
 
 from novelty_perception.api import Perception
-from novelty_perception.detection.crops import box_in_picture
+from novelty_perception.detection.people import is_a_person
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.media.files import decode_image
-from novelty_perception.memory import answers, listing
-from novelty_perception.memory.answers import Answer, Thing, Unfamiliar
+from novelty_perception.media.pixels import checked_image
+from novelty_perception.memory import listing, teaching
+from novelty_perception.memory.answers import Answer, Thing, Unfamiliar, answer_for
+from novelty_perception.memory.closer_looks import add_closer_looks, choose_windows
 from novelty_perception.memory.corrections import Correction, corrected
 from novelty_perception.memory.database import Database
 from novelty_perception.memory.instance_map import InstanceMap
-from novelty_perception.memory.instances import Instance
-from novelty_perception.memory.labelling import Labeller, picture_digest
-from novelty_perception.memory.mapping import FrameMapper
+from novelty_perception.memory.keyframes import KeyframeSelector, is_lit
+from novelty_perception.memory.labelling import Labeller
+from novelty_perception.memory.mapping import Mapper
+from novelty_perception.memory.measurements import measure
 from novelty_perception.memory.migration import migrate
-from novelty_perception.memory.pacing import MOST_CROPS, SECOND_LOOK_COST
 from novelty_perception.memory.searching import Search
 from novelty_perception.memory.sources import unfinished_warnings
 from novelty_perception.memory.survey import Survey
-from novelty_perception.names import name_key
+from novelty_perception.memory.weights import MapWeights
 from novelty_perception.progress import Progress
 from novelty_perception.results import Detection, Lesson
 from novelty_perception.settings import SPECS
@@ -35,19 +35,12 @@ from novelty_perception.space.observation import Observation
 from novelty_perception.space.upright import Upright
 from novelty_perception.store.rejections import Rejections
 from novelty_perception.threads import serial_libraries
-from novelty_perception.views import Similarity
+from novelty_perception.tracking.motion import Thumbnail
+from novelty_perception.views import Similarity, View
 
 FILE_NAME = 'memory/things.sqlite3'  # in a folder of its own, or each write would make the store rescan
-
-
-@dataclass(frozen=True)
-class MemoryConfig:
-    second_looks_per_question: int = 3  # for its likeliest answers, if they have had none
-    most_views_taught: int = 24
-    upkeep: float = 30.0  # seconds
-
-
-CONFIG = MemoryConfig()
+_UPKEEP = 30.0  # seconds
+_WITH_PICTURES, _WITH_APPROACHES = 100, 5  # of the best answers to one question
 
 
 def stored_maps(store: Path) -> list[tuple[str, str]]:
@@ -66,15 +59,13 @@ class Memory:
     It is kept in the store under the setting `map_id`, and follows a change of that; with none it lasts until closed.
     """
 
-    def __init__(self, perception: Perception) -> None:
-        self._perception = perception
+    def __init__(self, perception: Perception, weights: MapWeights | None = None) -> None:
+        """`weights` replace the shipped ones."""
+        self._perception, self._weights = perception, weights or MapWeights.shipped()
         self._similarity = Similarity(perception.backend().kinship)
         self._rejections = Rejections(perception.store.folder, perception.backend().model_id)
         self._lock, self._observing = RLock(), Lock()
-        self._upright = Upright()
-        self._numbers = count()
-        self._next_upkeep = 0.0
-        self._unfinished: list[str] = []  # a sentence for each recording that was not mapped to its end
+        self._upright, self._has_second_look = Upright(), False
         self._open()
 
     def __enter__(self) -> 'Memory':
@@ -91,74 +82,43 @@ class Memory:
     def save(self) -> None:
         """Write what otherwise waits for the next upkeep: the route, the floor, and when things were last seen."""
         with self._lock, suppress(NoveltyError):  # `problems` tells of a file that fails
-            if layers := self.survey.take_changed():
-                with self._map.database.transaction():
-                    self._map.database.flush()
-                    self._map.database.save_layers(layers)
+            self._settle(self._map)
 
     @serial_libraries()
     def observe(self, observation: Observation, detections: Sequence[Detection] | None = None, *,
-                crops: int = MOST_CROPS, turns: int | None = None) -> int:
-        """Take in a frame, with its `detections` if they are at hand. Returns the work that took, in closer looks.
+                turns: int | None = None) -> int:
+        """Take in a frame, and return how many closer looks that took. Only a keyframe is examined.
 
-        `turns` is as in `Perception.detect`; by default it follows from the camera's pose.
+        `detections` are its boxes, if they are at hand: best the `boxes` of `Perception.examine`. `turns` is as in
+        `Perception.detect`; by default it follows from the camera's pose.
         """
         with self._observing:
             turns = self._upright.turns(observation.camera_pose) if turns is None else turns
-            if detections is None:
-                detections = self._perception.detect(observation.image, turns=turns, number=next(self._numbers),
-                                                     hints=True)
-            with self.held(writes=False):
-                mapper = self._mapper
-                plan = mapper.plan(observation, detections, crops)
-            for target in plan.wanted:  # the slow part, during which questions are answered
-                seen = target.detection.view if target.detection else None
-                plan.crops[target] = self._perception.read_crop(observation.image, target.box, seen, turns,
-                                                                target.sought)
-            with self.held() as instance_map:
-                if mapper is self._mapper:  # or else the map changed, or the memory was cleared
-                    self.survey.add(observation, is_new_view=plan.moved or bool(plan.wanted))
-                    mapper.apply(plan, observation)
-                    instance_map.refresh()
-                    instance_map.prune(self._perception.settings.memory.max_things)
-            # A picture can wait for its second look, but a thing that the camera passes cannot wait for its crop.
-            has_time = crops >= (MOST_CROPS if plan.wanted else 1)
-            with self.held(writes=False) as instance_map:
-                due = instance_map.due_for_a_second_look(self._mapper.in_view, bool(plan.wanted)) if has_time else []
-            looks = len(plan.wanted) + SECOND_LOOK_COST * self._look_again(due)
+            viewpoint, looks = self._select(observation, detections), 0
+            if viewpoint is not None:
+                if detections is None:
+                    detections = self._perception.examine(observation.image, turns=turns).boxes
+                looks = self._add_keyframe(observation, viewpoint, detections, turns)
         self.keep_up()
         return looks
 
     def keep_up(self) -> None:
         """Erase expired pictures, and save when things were last seen. Call it now and then if no frames come."""
-        if time.monotonic() < self._next_upkeep:
-            return
-        with self.held() as instance_map:
-            self._next_upkeep = time.monotonic() + CONFIG.upkeep
-            # The pictures of what was Known stay for as long as a forget of its category can be undone.
-            kept = instance_map.labeller.members.keys() | self._perception.store.restorable()
-            for instance in instance_map.instances.values():
-                if instance.keeps_pictures != (instance.known_as in kept):
-                    instance.keeps_pictures = not instance.keeps_pictures
-                    instance_map.database.touch(instance)
-            instance_map.database.flush()
-            instance_map.database.save_layers(self.survey.take_changed())
-            self._unfinished = unfinished_warnings(instance_map.database.layers(), self._map_key[0])
-            instance_map.database.expire_pictures(time.time() - 3600 * self._perception.settings.memory.picture_hours)
+        if time.monotonic() >= self._next_upkeep:
+            with self.held(writes=False) as instance_map:
+                self._next_upkeep = time.monotonic() + _UPKEEP
+                self._unfinished = unfinished_warnings(instance_map.database.layers(), self._map_key[0])
+            with self._lock, suppress(NoveltyError):
+                self._settle(self._map)
 
     def where(self, phrase: str, *, live: bool = False, max_age: float | None = None,
               distance: float | None = None) -> list[Answer]:
-        """The confirmed objects that answer a phrase, as in `Perception.question`. Those seen now come first.
+        """The objects that answer a phrase, as in `Perception.question`, the surest first.
 
         `live` and `max_age`, in seconds, leave out what has not been seen lately. `distance` is in metres, for the
         approach poses; by default the setting `approach_distance`.
         """
         question = self._perception.answerable(phrase)
-        if self._perception.second_look():
-            with self._search() as search:
-                asked = [question, *filter(None, [question.place.landmark if question.place else None])]
-                likeliest = [one for each in asked for one in search.unread(each, CONFIG.second_looks_per_question)]
-            self._look_again(likeliest)
         with self._search(live, max_age, distance) as search:
             return self._completed(search.answers(question), distance or self._perception.settings.approach_distance)
 
@@ -170,27 +130,28 @@ class Memory:
             return self._completed(search.near_misses(question),
                                    distance or self._perception.settings.approach_distance)
 
-    def instances(self, *, pictures: bool = True) -> list[Answer]:
-        """All confirmed Known objects. The first 100 have their pictures."""
+    def instances(self, *, pictures: bool = True, among_latest: int | None = None) -> list[Answer]:
+        """All Known objects, or those among so many of the latest things. The first 100 have their pictures."""
         with self._search() as search:
-            found = search.ranked([one for own in self._map.answers.values() for one in own.values()])
+            ids = self._map.index.latest(self._map.index.rows['is_there'])[:among_latest]
+            there = [self._map.instances[id] for id in ids]
+            found = search.ranked([answer_for(one, label) for one, label in zip(
+                there, self._map.labels(there), strict=True) if label.category])
             return self._completed(found, None) if pictures else found
 
     def inventory(self, near: Sequence[float] | None = None, radius: float = 1.5, *,
                   pictures: bool = True) -> list[Thing]:
-        """All confirmed things, named or not: by name, or those within `radius` metres of x, y, the nearest first."""
+        """All things, named or not: by name, or those within `radius` metres of x, y, the nearest first."""
         if near is not None and not (radius > 0 and np.isfinite(near).all()):
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT,
                                f'{radius} m around {near} is no place; the radius must be over 0.')
-        with self.held(writes=False) as instance_map:
-            return listing.inventory(instance_map, near, radius, pictures=pictures)
+        with self._search() as search:
+            return listing.inventory(search.instance_map, near, radius, pictures=pictures)
 
     def unfamiliar(self) -> list[Unfamiliar]:
         """Recurring things that no category accepts, the most often seen first."""
-        with self.held(writes=False) as instance_map:
-            found = (answers.unfamiliar(group, instance_map.labels[group[0].id], instance_map.database.pictures)
-                     for group in self._look_alikes())
-            return list(islice(filter(None, found), answers.CONFIG.most_unfamiliar))
+        with self._search() as search:
+            return listing.unfamiliar(search.instance_map)
 
     def name_object(self, id: int, name: str, *, parent: str | None = None, instance: bool = False,
                     progress: Progress | None = None, share_threads: bool = False) -> Lesson:
@@ -198,51 +159,12 @@ class Memory:
 
         A new name for an object of a known kind makes an `instance` of that kind, unless it is a noun of its own.
         """
-        old = self._perception.store.find(name)
-        with self.held(writes=False) as instance_map:
-            group = self._group_of(id)
-            named = instance_map.find(id) or group[0]
-            kind = None if old else instance_map.labeller.kind_for(name, instance_map.labels[named.id])
-            instance = instance or bool(old.instance if old else kind and parent in (None, kind))
-            group = [named] if instance else group
-            views = sorted((view for one in group for view in one.views.each), key=lambda view: -view.quality)
-            pictures = instance_map.database.pictures(views, CONFIG.most_views_taught)
-        if not pictures:
-            raise NoveltyError(ErrorCode.TOO_FEW_IMAGES, f'No picture of object {id} is kept, because they expired or '
-                               'may have shown a person; let the camera see it again.')
-        images = list(map(decode_image, pictures))
-        lesson = self._perception.learn(
-            name, images, parent=parent or (kind if instance else None), mode='add', one_thing=True, instance=instance,
-            boxes=[tuple(box_in_picture(image)) for image in images if instance], progress=progress,
-            share_threads=share_threads)
-        category = lesson.category
-        stored = zip(category.examples, self._perception.store.pictures(category.name), strict=False)
-        from_camera = [picture_digest(jpeg) for example, jpeg in stored if example.origin == 'camera']
-        with self.held() as instance_map:
-            for key in instance_map.labeller.keys_of(category.name):
-                self._rejections.withdraw(key, np.array([one.view.direction for one in views]), self._similarity.same)
-            for own in filter(None, (instance_map.find(one.id) for one in group)):
-                own.given_name, own.given_with = name_key(category.name), ''.join(from_camera[-1:])
-                instance_map.database.save(own)
-        return lesson
+        return teaching.name_object(self.held, self._perception, self._rejections, id, name, parent=parent,
+                                    instance=instance, progress=progress, share_threads=share_threads)
 
     def reject(self, id: int, name: str | None = None) -> str:
         """This object is not `name`, or not what it is called now. Returns that category's name."""
-        question = self._perception.answerable(name) if name else None
-        sought = question and (question.name.label if question.name else self._perception.store.get(
-            question.categories[0] if len(question.categories) == 1 else question.subject).name)
-        with self.held() as instance_map:
-            group = self._group_of(id)
-            category = sought or instance_map.labels[group[0].id].category
-            if category is None:
-                raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Object {id} has no category; say what it is not.')
-            self._rejections.add(name_key(category), np.vstack([instance.views.directions for instance in group]))
-            for instance in group:
-                if instance.given_name in instance_map.labeller.keys_of(category):
-                    instance.given_name = instance.given_with = ''
-                instance.denied_names = sorted({*instance.denied_names, name_key(category)})
-                instance_map.database.save(instance)
-        return category
+        return teaching.reject(self.held, self._perception, self._rejections, id, name)
 
     def corrected(self, detections: Sequence[Detection], *, keep_order: bool = False) -> list[Detection]:
         """A Stream's `detections`, with rejections and the instances' verdicts applied. It never waits."""
@@ -259,7 +181,8 @@ class Memory:
             instance_map.database.delete(ids)
             instance_map.database.save_layers({}, alone=True)
             self._unfinished = []
-            instance_map.evicted, self._mapper, self.survey = 0, FrameMapper(instance_map), Survey({})
+            instance_map.evicted, self.survey = 0, Survey({})
+            self._mapper, self._keyframes = Mapper(instance_map), KeyframeSelector()
         return len(ids)
 
     def problems(self) -> tuple[str, ...]:
@@ -280,36 +203,76 @@ class Memory:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The greatest age must be 0 or more, not {max_age}.')
         if distance:
             SPECS['approach_distance'].check(distance)
+        self.keep_up()
         with self.held(writes=False) as instance_map:
             yield Search(instance_map, self.survey, self._mapper.in_view, live, max_age)
 
     def _completed(self, found: list[Answer], distance: float | None) -> list[Answer]:
         """With directions and pictures, and at a `distance` with approach poses."""
         in_view, radius = self._mapper.in_view, self._perception.settings.robot_radius
-        for rank, one in enumerate(found[:answers.CONFIG.pictures]):
+        for rank, one in enumerate(found[:_WITH_PICTURES]):
             approach = None
-            if distance and rank < answers.CONFIG.approaches and one.extent and one.base_pose is not None:
+            if distance and rank < _WITH_APPROACHES and one.extent and one.base_pose is not None:
                 approach = self.survey.approach(one.extent, one.base_pose, distance, radius,
                                                 to_look=bool(one.shortfall))
-            picture = b''.join(self._map.database.pictures(self._map.instances[one.id].views.each, most=1))
+            picture = b''.join(self._map.database.pictures(one.id, most=1))
             found[rank] = replace(one, picture=picture, approach=approach,
                                   direction=in_view[one.id].direction if one.id in in_view else None)
         return found
 
-    def _look_again(self, instances: Sequence[Instance]) -> int:
-        """Give each its next second look, and return how many that were. The lock is free meanwhile."""
-        model = self._perception.second_look() if instances else None
-        for instance in instances if model else ():
-            with self.held(writes=False) as instance_map:
-                stored = instance.unread
-                pictures = instance_map.database.pictures([stored]) if stored else []
-            if model and stored and pictures:
-                look, = model.embed_pictures([decode_image(pictures[0])])
-                with self.held() as instance_map:
-                    if instance_map.find(instance.id) is instance and stored in instance.views.each:
-                        instance.add_second_look(stored, look)
-                        instance_map.database.save(instance)
-        return len(instances) if model else 0
+    def _select(self, observation: Observation, boxes: Sequence[Detection] | None) -> int | None:
+        """The frame's viewpoint, if it is a keyframe."""
+        thumbnail = Thumbnail(checked_image(observation.image))
+        has_second_look = self._perception.second_look() is not None
+        with self.held(writes=False):
+            self.survey.add(observation, is_new_view=False)
+            if not is_lit(observation.image, thumbnail):
+                self._mapper.lose_sight()
+                return None
+            # Once SigLIP 2 has been fetched, even a parked robot has things to read.
+            self._keyframes.had_news |= has_second_look and not self._has_second_look
+            self._has_second_look = has_second_look
+            if (viewpoint := self._keyframes.select(observation, thumbnail, boxes)) is None:
+                self._mapper.follow(observation)
+            return viewpoint
+
+    def _add_keyframe(self, observation: Observation, viewpoint: int, boxes: Sequence[Detection], turns: int) -> int:
+        """The lock is free while the models run, so questions are answered meanwhile."""
+        measurements = [one for one in measure(observation, boxes) if not self._is_left_out(one.view)]
+        with self.held() as instance_map:
+            self.survey.add(observation, is_new_view=True)
+            seen = self._mapper.add_keyframe(observation, viewpoint, measurements)
+            windows = choose_windows(observation.image.shape, seen, with_second_look=self._has_second_look)
+            instance_map.prune(self._perception.settings.memory.max_things)
+            self._keyframes.had_news = bool(windows)
+        for window in windows:
+            held = [seen[row] for row in window.rows]
+            crops = self._perception.read_window(observation.image, window.box, np.array([one.box for one, _ in held]),
+                                                 turns)
+            are_people = [self._is_left_out(crop.view) for crop in crops]
+            with self.held() as current:
+                if current is instance_map:  # or else `map_id` has changed meanwhile
+                    add_closer_looks(instance_map, viewpoint, window, held, crops, are_people)
+        return len(windows)
+
+    def _is_left_out(self, view: View) -> bool:
+        """A person is, unless somebody taught a category that this is: a doll, a firefighter."""
+        return is_a_person(view) and not self._perception.recognizer(wait=False).label_views([view])[0].category
+
+    def _settle(self, instance_map: InstanceMap) -> None:
+        """Decide whose pictures stay, erase the others' that have expired, and write all that waits."""
+        database, expiry = instance_map.database, time.time() - 3600 * self._perception.settings.memory.picture_hours
+        with database.transaction(writes=False):
+            instance_map.refresh()
+            # The pictures of what was Known stay for as long as a forget of its category can be undone.
+            instance_map.settle_pictures(database.with_expired_pictures(expiry), self._perception.store.restorable())
+            layers = self.survey.take_changed()
+            has_work = layers or database.has_unsaved or database.with_expired_pictures(expiry)
+        if has_work:
+            with database.transaction():
+                database.flush()
+                database.save_layers(layers)
+                database.expire_pictures(expiry)
 
     def _wanted_map(self) -> tuple[str, ...]:
         settings = self._perception.settings
@@ -324,9 +287,9 @@ class Memory:
             if error.code == ErrorCode.CANCELLED:
                 raise
             self._left_behind = [f'What an earlier model saw is kept, but was not brought over. {error}']
-        labeller = Labeller(self._perception.recognizer(), {}, self._similarity, store)
-        self._map = InstanceMap(database, labeller, self._similarity)
-        self._mapper = FrameMapper(self._map)
+        labeller = Labeller(self._perception.recognizer(), {}, self._similarity, store, self._weights)
+        self._map = InstanceMap(database, labeller)
+        self._mapper, self._keyframes, self._next_upkeep = Mapper(self._map), KeyframeSelector(), 0.0
         with database.transaction(writes=False):
             self.survey = Survey(database.layers())
             self._unfinished = unfinished_warnings(database.layers(), self._map_key[0])
@@ -342,25 +305,13 @@ class Memory:
                 self._open()
             instance_map, labeller, rejected = self._map, self._map.labeller, self._rejections.current()
             if recognizer is not labeller.recognizer or rejected is not labeller.rejected:
-                labeller = Labeller(recognizer, rejected, self._similarity, self._perception.store)
+                labeller = Labeller(recognizer, rejected, self._similarity, self._perception.store, self._weights)
             with instance_map.database.transaction(writes=writes):
                 instance_map.refresh(labeller)
                 yield instance_map
                 instance_map.refresh()
-            self._corrections = {
-                one.track_id: Correction(instance, label if label.category and instance.is_confirmed else None)
-                for id, one in self._mapper.in_view.items()
-                if one.track_id and (instance := instance_map.find(id)) and (label := instance_map.labels[instance.id])
-            }, labeller
-
-    def _look_alikes(self) -> list[list[Instance]]:
-        return answers.look_alikes((instance for id, instance in self._map.instances.items()
-                                    if instance.is_confirmed and not self._map.labels[id].category), self._similarity)
-
-    def _group_of(self, id: int) -> list[Instance]:
-        """The instances that an answer with this id stood for."""
-        instance = self._map.find(id)
-        if instance is None:
-            raise NoveltyError(ErrorCode.UNKNOWN_OBJECT, f'No object {id} is in the memory; ask again for fresh ids.')
-        groups = [] if self._map.labels[instance.id].category else self._look_alikes()
-        return next((group for group in groups if instance in group), [instance])
+            tracked = {one.track_id: instance for id, one in self._mapper.in_view.items()
+                       if one.track_id and (instance := instance_map.find(id))}
+            self._corrections = {track_id: Correction(instance, label if label.category else None)
+                                 for (track_id, instance), label in zip(
+                                     tracked.items(), instance_map.labels(list(tracked.values())), strict=True)}, labeller

@@ -10,11 +10,11 @@ from novelty_perception.media.files import decode_image
 from novelty_perception.memory.database import Database
 from novelty_perception.models.model_map import fit_model_map, is_earlier
 from novelty_perception.store.rejections import Rejections
-from novelty_perception.views import quantized
+from novelty_perception.views import fuse, quantized
 
 
 def migrate(database: Database, rejections: Rejections, perception: Perception) -> list[str]:
-    """A view with a picture is read again, and the rest are mapped. Returns a sentence for what has to stay behind."""
+    """An instance with pictures is read again, and the rest are mapped. Returns a sentence for what stays behind."""
     backend, problems = perception.backend(), []
     with database.transaction(writes=False):
         stored_by = database.other_models()
@@ -22,27 +22,30 @@ def migrate(database: Database, rejections: Rejections, perception: Perception) 
         if not is_earlier(model_id, backend):
             continue
         with database.transaction(writes=False):
-            views = database.views_under(model_id)
+            instances = database.instances_under(model_id)
         read = {}
-        for done, stored in enumerate(views):
-            perception.progress.step('reading the memory anew', done, len(views))
-            for picture in database.pictures([stored]):
-                read[stored] = perception.read_picture(decode_image(picture))
-        pairs = (np.array([stored.view.embedding for stored in read]),
-                 np.array([view.embedding for view in read.values()])) if read else None
+        for done, instance in enumerate(instances):
+            perception.progress.step('reading the memory anew', done, len(instances))
+            if views := database.views(instance.id):
+                read[instance] = fuse([perception.read_picture(decode_image(jpeg)) for *_, jpeg in views],
+                                      [quality for _, quality, _ in views])
+        pairs = (np.array([instance.view.direction for instance in read]),
+                 np.array([view.direction for view in read.values()])) if read else None
         try:
             model_map = fit_model_map(model_id, backend, pairs)
         except NoveltyError:
             problems.append(f'What was seen and rejected under the model {model_id} is kept, but this release cannot '
                             'read it.')
             continue
-        for stored in views:
-            old = stored.view
-            new = read.get(stored) or replace(old, embedding=model_map.embeddings(old.embedding), descriptors=quantized(
-                model_map.descriptors(old.descriptors.astype(np.float32))))
-            read[stored] = replace(old, embedding=new.embedding, descriptors=new.descriptors)
-        if views:
+        for instance in instances:
+            old = instance.view
+            new = read.get(instance) or replace(
+                old, embedding=model_map.embeddings(old.embedding),
+                descriptors=quantized(model_map.descriptors(old.descriptors.astype(np.float32))))
+            instance.view = replace(old, embedding=new.embedding, descriptors=new.descriptors)
+        if instances:
             with database.transaction():
-                database.adopt(model_id, read)
+                for instance in instances:
+                    database.adopt(instance)
         rejections.adopt(model_id, model_map.embeddings)
     return problems

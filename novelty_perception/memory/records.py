@@ -1,76 +1,62 @@
-"""Instances and views as the database's rows. The keys here are the format, whatever the attributes are called."""
+"""Instances as the database's rows. The keys here are the format, and docs/memory.md describes them."""
 
-import base64
-import hashlib
 import json
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from novelty_perception.memory.instances import Instance, StoredView, Views
+from novelty_perception.memory.existence import Existence
+from novelty_perception.memory.instances import Instance
 from novelty_perception.space.observation import Extent
-from novelty_perception.vectors import Vectors
+from novelty_perception.space.voxels import Voxels
 from novelty_perception.views import View
 
-# The stored key, and the attribute of Instance. A row that lacks one of the optional keys gives the default.
-_KEYS = {'certainty': 'certainty', 'sightings': 'hits', 'looks': 'crops', 'misses': 'misses',
-         'last_stamp': 'last_stamp', 'last_time': 'last_time', 'given_name': 'given_name',
-         'denied_names': 'denied_names'}
-_OPTIONAL_KEYS = {'first_time': 'first_time', 'given_with': 'given_with', 'known_as': 'known_as',
-                  'distinct_from': 'distinct_from', 'uid': 'uid'}
-_USUAL_FRAMING = 0.5  # of a view that was stored without one
+# Attributes of Instance that are stored under their own names.
+_KEYS = ('weight', 'best_weight', 'look_weight', 'look_quality', 'goal_merit', 'sightings', 'last_stamp', 'first_time',
+         'last_time', 'given_name', 'given_with', 'denied_names', 'known_as', 'uid')
 
 
-def instance_state(instance: Instance) -> str:
-    extent = instance.extent and [instance.extent.centre.tolist(), instance.extent.size.tolist()]
-    return json.dumps({key: getattr(instance, name) for key, name in (_KEYS | _OPTIONAL_KEYS).items()}
-                      | {'extent': extent})
+def state_of(instance: Instance) -> str:
+    view, odds = instance.view, instance.existence
+    return json.dumps({key: getattr(instance, key) for key in _KEYS} | {
+        'objectness': view.objectness, 'framing': view.framing, 'pixels': view.pixels,
+        'existence': [list(odds.recent), list(odds.recent.values()), odds.earlier, odds.earlier_detections],
+        'lengths': [[part.size for part in parts] for parts in _parts(instance)],
+        'descriptors': view.descriptors.shape})
 
 
-def instance_from_row(id: int, text: str, named: int, views: Sequence[tuple[StoredView, bool]]) -> Instance:
-    """`views` are what `view_from_row` gave."""
-    state = json.loads(text)
-    values = {name: state[key] for key, name in _KEYS.items()}
-    values |= {name: state[key] for key, name in _OPTIONAL_KEYS.items() if key in state}
-    values.setdefault('uid', hashlib.sha256(repr((id, state['last_time'])).encode()).hexdigest()[:16])
-    best, *others = sorted((view for view, is_steady in views if not is_steady), key=lambda view: -view.quality)
-    return Instance(Views((best, *others)), next((view for view, is_steady in views if is_steady), None),
-                    state['extent'] and Extent(*map(np.array, state['extent'])), keeps_pictures=bool(named), id=id,
-                    **values)
+def arrays_of(instance: Instance) -> bytes:
+    exact, single, half = (np.concatenate([part.ravel() for part in parts]) for parts in _parts(instance))
+    return b''.join([exact.astype('<f8').tobytes(), single.astype('<f4').tobytes(), half.astype('<f2').tobytes(),
+                     instance.view.descriptors.tobytes()])
 
 
-def view_state(stored: StoredView, *, is_steady: bool) -> str:
-    def listed(array: Any) -> Any:
-        return None if array is None else array.tolist()
-
-    view = stored.view
-    return json.dumps({'pixels': view.pixels, 'objectness': view.objectness, 'framing': view.framing,
-                       'cut': stored.cut, 'camera': listed(stored.camera), 'base_pose': listed(stored.base_pose),
-                       'descriptors': view.descriptors.shape, 'steady': is_steady,
-                       'second_look': _encoded(view.second_look), 'colours': _encoded(view.colours)})
-
-
-def view_blobs(view: View) -> tuple[bytes, bytes]:
-    return view.embedding.astype('<f2').tobytes(), view.descriptors.tobytes()
-
-
-def view_from_row(id: int, text: str, embedding: bytes, descriptors: bytes,
-                  has_picture: int) -> tuple[StoredView, bool]:
-    """The view, and whether it is its instance's steady view."""
-    state = json.loads(text)
-    camera, base_pose = (None if state[key] is None else np.array(state[key]) for key in ('camera', 'base_pose'))
-    view = View(np.frombuffer(embedding, '<f2').astype(np.float32),
-                np.frombuffer(descriptors, np.int8).reshape(state['descriptors']), state['objectness'],
-                state.get('framing', _USUAL_FRAMING), state['pixels'],
-                _decoded(state.get('second_look')), _decoded(state.get('colours')))
-    stored = StoredView(view, state['cut'], camera, base_pose, bool(has_picture), id=id, is_saved=True)
-    return stored, state.get('steady', False)
+def instance_from_row(id: int, text: str, named: int, arrays: bytes) -> Instance:
+    """Raises ValueError, LookupError or TypeError if the row is damaged."""
+    state, start, parts = json.loads(text), 0, []
+    for kind, lengths in zip(('<f8', '<f4', '<f2'), state['lengths'], strict=True):
+        numbers = np.frombuffer(arrays, kind, sum(lengths), start)
+        start += numbers.nbytes
+        numbers = numbers.astype(np.float64 if kind == '<f8' else np.float32)
+        for length in lengths:
+            parts.append(numbers[:length] if length else None)
+            numbers = numbers[length:]
+    box, goal, offsets, weights, embedding, second_look, colours = parts
+    if embedding is None:
+        raise ValueError('an instance has no embedding')
+    descriptors = np.frombuffer(arrays[start:], np.int8).reshape(state['descriptors'])
+    view = View(embedding, descriptors, state['objectness'], state['framing'], state['pixels'], second_look, colours)
+    voxels = None
+    if box is not None and offsets is not None and weights is not None:
+        voxels = Voxels(Extent(box[:3], box[3:]), offsets.reshape(len(weights), 3), weights)
+    viewpoints, evidence, *earlier = state['existence']
+    return Instance(view, voxels=voxels, existence=Existence(dict(zip(viewpoints, evidence, strict=True)), *earlier),
+                    goal=None if goal is None else goal.reshape(4, 4), keeps_pictures=bool(named), id=id,
+                    **{key: state[key] for key in _KEYS})
 
 
-def _encoded(vector: Vectors | None) -> str | None:
-    return None if vector is None else base64.b64encode(vector.astype('<f2').tobytes()).decode()
-
-
-def _decoded(text: str | None) -> Vectors | None:
-    return np.frombuffer(base64.b64decode(text), '<f2').astype(np.float32) if text else None
+def _parts(instance: Instance) -> list[list[np.ndarray]]:
+    """Its arrays of float64, of float32 and of float16. One that it lacks is empty."""
+    view, voxels = instance.view, instance.voxels
+    groups = ((voxels and np.r_[voxels.extent.centre, voxels.extent.size], instance.goal),
+              (voxels and voxels.offsets, voxels and voxels.weights), (view.embedding, view.second_look, view.colours))
+    return [[np.zeros(0) if part is None else part for part in group] for group in groups]

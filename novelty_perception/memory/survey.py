@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from novelty_perception.space.approach import approach_pose
 from novelty_perception.space.height_map import TILE, HeightMap
-from novelty_perception.space.observation import Extent, Observation
+from novelty_perception.space.observation import FIRST_DATE, Extent, Observation
 from novelty_perception.space.poses import Pose
 
 _ROUTE, _HEIGHTS = 'route', 'heights'  # names of the stored layers; the latter with a tile's x and y after it
@@ -61,10 +61,13 @@ class Survey:
         return layers
 
     def age(self, stamp: int, wall_time: float) -> float:
-        """Seconds since a sighting: on the camera's clock, unless that has been reset since."""
+        """Seconds since a sighting: on the camera's clock while that runs on, and otherwise on the wall clock.
+
+        A bag may be mapped long after it was recorded, so a stamp that is a date counts too.
+        """
         if self._latest and 0 < stamp <= self._latest[0]:
             return (self._latest[0] - stamp) / 1e9 + time.monotonic() - self._latest[1]
-        return time.time() - wall_time
+        return time.time() - min(wall_time, stamp / 1e9 if stamp / 1e9 >= FIRST_DATE else np.inf)
 
     def approach(self, thing: Extent, stand: Pose, distance: float, radius: float, *, to_look: bool) -> Pose | None:
         """As `approach_pose`. A pose `to_look` is far enough for a low thing not to fall below the frame."""

@@ -123,6 +123,10 @@ class Backend(Protocol):
     def kinship(self) -> float:
         """The usual cosine between the embeddings of two photos of one category: the prior when examples are few."""
 
+    @property
+    def person_threshold(self) -> float:
+        """The chance in `RegionEmbedder.persons` from which a picture is not kept."""
+
     def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> Features:
         """Read a BGR image (H, W, 3), scaled to the area of about `patches` patches."""
 

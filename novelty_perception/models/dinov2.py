@@ -41,6 +41,7 @@ class Dinov2:
         arrays, digest = load_asset(BACKGROUND_FILE)
         self.model_id = f'dinov2-{_POOLING_VERSION}-{digest}'
         self.background = Background(unit(arrays['embeddings']), unit(arrays['descriptors']), context_dims=DIM)
+        self.person_threshold = float(_people_probe()['threshold'][0])
         self._space = TokenSpace(arrays['patch_mean'], arrays['class_mean'], arrays['whitening'])
         self._backbone, self._head = backbone, head
 

@@ -26,6 +26,7 @@ class Sift:
     codebook_sizes = (500, 1000, 2000)
     descriptors_per_view = 128
     boxes_whole_things = False
+    person_threshold = 0.0  # it cannot tell people, so no picture is safe
     kinship = 0.05  # the median over the training photos of 23 categories
 
     def __init__(self) -> None:

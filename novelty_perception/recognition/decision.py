@@ -138,9 +138,10 @@ class Decisions:
 
 
 def decide(evidence: Evidence, scheme: Scheme | None, model: DecisionModel,
-           config: DecisionConfig = CONFIG) -> Decisions:
-    """`scheme` is None if nothing has been learned."""
-    logits, count = category_logits(evidence, model, config), len(evidence.framing)
+           config: DecisionConfig = CONFIG, logits: Scores | None = None) -> Decisions:
+    """`scheme` is None if nothing has been learned. The map gives `logits` of its own in place of `category_logits`."""
+    logits = category_logits(evidence, model, config) if logits is None else logits
+    count = len(evidence.framing)
     if scheme:
         decisions = _by_photos(evidence, logits, scheme, model, config)
     else:

@@ -103,6 +103,20 @@ class Language:
         """Second looks without what all pictures share, at unit length."""
         return unit(unit(looks) - self._head.mean_picture)
 
+    def cosines(self, views: Sequence[View], texts: Vectors) -> Scores:
+        """(k, n): by how much more than a usual picture each view is like each of the `texts` (n, 768).
+
+        Where a view has had no second look, the head stands in.
+        """
+        return (self.looks_of(views) @ texts.T) - self._head.mean_picture @ texts.T
+
+    def looks_of(self, views: Sequence[View]) -> Vectors:
+        """(k, 768): each view's second look, or else the head's guess at it."""
+        looks = np.array([self._head.mean_picture if view.second_look is None else view.second_look for view in views])
+        if unread := [row for row, view in enumerate(views) if view.second_look is None]:
+            looks[unread] = self._head.restored(self._head(np.array([views[row].embedding for row in unread])))
+        return looks
+
     def words_of(self, names: Sequence[str]) -> Words:
         return self.vocabulary.kinds(*map(self.vocabulary.find, names))
 
@@ -117,9 +131,12 @@ class Language:
 
     def best_guesses(self, views: Sequence[View]) -> list[str | None]:
         """For people to read, so a word need not stand out as it must for a `guess`."""
-        chances = [self.head_chances(view.embedding[None]) if view.second_look is None
-                   else self.second_look_chances(view.second_look[None]) for view in views]
-        return self.vocabulary.guesses(np.vstack(chances), CONFIG.worth_saying) if views else []
+        if not views:
+            return []
+        chances = self.head_chances(np.array([view.embedding for view in views]))
+        if read := [row for row, view in enumerate(views) if view.second_look is not None]:
+            chances[read] = self.second_look_chances(self.looks_of([views[row] for row in read]))
+        return self.vocabulary.guesses(chances, CONFIG.worth_saying)
 
     def contradicts(self, guess: str | None, meaning: Meaning) -> bool:
         """Whether a guess is a word that neither a category's name nor its examples bear."""

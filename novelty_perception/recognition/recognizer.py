@@ -122,8 +122,8 @@ class Recognizer:
                         appearance_scores(views, looks, self.context_dims, self.language) if looks else None, lead,
                         self._offsets)
 
-    def decide(self, evidence: Evidence) -> Decisions:
-        return decide(evidence, self.scheme, self.model)
+    def decide(self, evidence: Evidence, logits: Scores | None = None) -> Decisions:
+        return decide(evidence, self.scheme, self.model, logits=logits)
 
     def best_logits(self, views: Sequence[View], wanted: Sequence[str] | None = None) -> Scores:
         """(k,): of each view, among the wanted categories, or else among all."""
@@ -147,12 +147,6 @@ class Recognizer:
             return Label(category=name.label, parent=name.parent or name.label, score=score, matched_by='name')
         member = self.members[column] if number < 0 else self.instances[number - len(self.names)]
         return Label(category=member.name, parent=member.parent, score=score, matched_by='photos')
-
-    def candidate_for(self, view: View, wanted: Sequence[str]) -> Label:
-        """That of the wanted categories which fits a view best."""
-        logits = category_logits(self.evidence([view]), self.model)[0]
-        column = int(np.where(np.isin(self.categories, wanted), logits, -np.inf).argmax())
-        return self.candidate(column, float(squash(logits[column])))
 
     def classify(self, photo: View) -> Classification:
         evidence = self.evidence([photo])

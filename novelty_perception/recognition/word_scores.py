@@ -41,7 +41,7 @@ class LanguageScores:
 class WordScorer:
     def __init__(self, language: Language, meanings: Sequence[Meaning], families: Sequence[Family],
                  names: Sequence[Name] = ()) -> None:
-        self.language, self._meanings, self._families = language, meanings, families
+        self.language, self._meanings, self.families = language, meanings, families
         size, dimensions = language.vocabulary.embeddings.shape
         self._words = _stacked([one.words for one in meanings], size)
         self._new_kinds = _stacked([one.new_kinds for one in families], size)
@@ -55,7 +55,7 @@ class WordScorer:
         self._covers = (self._asked @ self._words.T == self._words.sum(axis=1)) & (self._head.trust > 0.5)
 
     def asking(self, names: Sequence[Name]) -> 'WordScorer':
-        return WordScorer(self.language, self._meanings, self._families, names)
+        return WordScorer(self.language, self._meanings, self.families, names)
 
     def __call__(self, views: Sequence[View]) -> LanguageScores:
         chances = self.language.head_chances(np.array([view.embedding for view in views]), self._texts)

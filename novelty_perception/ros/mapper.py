@@ -1,8 +1,6 @@
 """Feeds the memory from its own thread, so that closer looks never hold a result back."""
 
-import heapq
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Lock
 
@@ -12,17 +10,15 @@ from rclpy.publisher import Publisher
 from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.memory import Memory
-from novelty_perception.memory.pacing import MOST_CROPS, LookBudget
 from novelty_perception.progress import Progress
-from novelty_perception.results import Detection
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Failures, Health
 from novelty_perception.ros.frame_worker import FrameWorker
 from novelty_perception.ros.inputs.topics import steady_timer
 from novelty_perception.ros.memory_messages import markers_message
-from novelty_perception.space.observation import Observation
+from novelty_perception.stream import Measured
 
-_FRAMES_PER_SECOND = 4.0
-_MOST_MARKED = 500  # instances; building and sending more each second would hold up the frames
+_SEARCH_RATE = 4.0  # frames a second that a search examines at least
+_MOST_MARKED = 500  # of the latest instances; sending more each second would hold up the frames
 
 
 class Mapper:
@@ -32,19 +28,23 @@ class Mapper:
         self._node, self._perception, self._memory, self._markers = node, perception, memory, markers
         self._searches: list[bool] = []  # whether each running one is careful
         self._searches_lock, self._stopped = Lock(), Event()
-        self._budget = LookBudget()
+        self._offered: Measured | None = None
         self._looks = 0
-        self._frames: FrameWorker[Callable[[], None]] = FrameWorker(self._run, _FRAMES_PER_SECOND)
+        self._frames: FrameWorker[Callable[[], None]] = FrameWorker(self._run, _SEARCH_RATE)
         self._chores: FrameWorker[Callable[[], None]] = FrameWorker(self._run, 0)
         self._timer = steady_timer(node, 1.0, lambda: self._chores.offer(self._do_chores))
 
-    def offer(self, observation: Observation, detections: Sequence[Detection], turns: int) -> None:
-        """`detections` are the tracker's own, and `turns` makes the frame upright."""
-        self._frames.offer(lambda: self._examine(observation, detections, turns))
+    def offer(self, measured: Measured | None, turns: int) -> None:
+        """A Stream's newest, whose `frame` is an Observation. `turns` makes that upright."""
+        rate = max(self._perception.settings.memory.look_rate, _SEARCH_RATE * bool(self._searches))
+        if rate and measured and measured is not self._offered:
+            self._offered = measured
+            self._frames.set_max_rate(rate)
+            self._frames.offer(lambda: self._examine(measured, turns))
 
     @contextmanager
     def searching(self, *, careful: bool) -> Iterator[None]:
-        """Inside the block, `memory.look_rate` does not limit the closer looks."""
+        """Inside the block, `memory.look_rate` neither turns the memory off nor slows it."""
         with self._searches_lock:
             self._searches.append(careful)
         try:
@@ -82,21 +82,16 @@ class Mapper:
             if not (isinstance(error, NoveltyError) and error.code == ErrorCode.CANCELLED):
                 self.failures.report('The memory skipped a frame', error)
 
-    def _examine(self, observation: Observation, detections: Sequence[Detection], turns: int) -> None:
-        rate, searches = self._perception.settings.memory.look_rate, list(self._searches)
-        allowed = self._budget.allowed(time.monotonic(), rate)
-        if not searches and not rate:
-            return
-        if any(searches):
-            detections = self._perception.detect(observation.image, effort='careful', turns=turns, hints=True,
-                                                 progress=Progress(cancel=self._stopped))
-        looks = self._memory.observe(observation, detections, turns=turns, crops=MOST_CROPS if searches else allowed)
-        self._budget.spend(looks)
-        self._looks += looks
-        self.frames, self.careful_frames = self.frames + 1, self.careful_frames + any(searches)
+    def _examine(self, measured: Measured, turns: int) -> None:
+        is_careful, boxes = any(list(self._searches)), measured.boxes
+        if is_careful:
+            boxes = self._perception.examine(measured.frame.image, effort='careful', turns=turns,
+                                             progress=Progress(cancel=self._stopped)).boxes
+        self._looks += self._memory.observe(measured.frame, boxes, turns=turns)
+        self.frames, self.careful_frames = self.frames + 1, self.careful_frames + is_careful
 
     def _do_chores(self) -> None:
         self._memory.keep_up()
         if self._markers.get_subscription_count():
-            latest = heapq.nlargest(_MOST_MARKED, self._memory.instances(pictures=False), lambda one: one.last_stamp)
+            latest = self._memory.instances(pictures=False, among_latest=_MOST_MARKED)
             self._markers.publish(markers_message(latest, self._perception.settings.map_frame))

@@ -152,7 +152,7 @@ class Pipeline:
         turns = self.turns = self._upright.turns(self.projector.attitude(job.frame, observation))
         self._newest = header, observation
         boxes = None if job.proposals is None else [box_corners(each.bbox) for each in job.proposals.detections]
-        tracked = self._stream.detect(image, proposals=boxes, turns=turns)
+        tracked = self._stream.detect(image, proposals=boxes, turns=turns, frame=observation)
         self._oldest_verdict = max(self._oldest_verdict, self._stream.age)
         detections = self._memory.corrected(tracked, keep_order=boxes is not None)
         extents = [observation.locate(observation.fractions(found.box)) for found in detections]
@@ -163,6 +163,6 @@ class Pipeline:
                 detections_3d_message(Header(stamp=header.stamp, frame_id=map_frame), detections, observation))
         if self._outputs.overlay.get_subscription_count():
             self._outputs.overlay.publish(image_message(draw_detections(image, detections), header))
-        self.mapper.offer(observation, [*tracked, *self._stream.hints], turns)
+        self.mapper.offer(self._stream.measured, turns)
         self._finished.append(time.monotonic())
         self._frame_seconds = self._finished[-1] - start

@@ -1,5 +1,7 @@
 """Which depth readings in a box are its object's own. Depth is metres along the optical axis, NaN for no reading."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,8 @@ Depth = NDArray[np.float32]  # (height, width); it covers the colour image, at a
 _INSIDE = cell_centres(20, 20).astype(np.float64)  # fractions of a box
 _CENTRALITY = np.exp(-1.5 * (((_INSIDE - 0.5) * 2)**2).sum(axis=1))
 _AROUND = np.array([place for place in cell_centres(16, 16) * 1.9 - 0.45 if np.abs(place - 0.5).max() > 0.6], float)
+_BESIDE = np.abs(_AROUND[:, 1] - 0.5) < 0.5
+_SIDES = np.array([_BESIDE & (_AROUND[:, 0] < 0), _BESIDE & (_AROUND[:, 0] > 1)])  # left and right of it
 _TRIPLES = np.random.default_rng(0).random((48, 3))
 _MOST_PLANES = 3
 _PLANE_SHARE = 0.2  # of the readings around a box, from which a plane counts as a floor, a table or a wall
@@ -36,8 +40,9 @@ def own_points(box: NDArray[np.floating], depth: Depth, optics: Optics,
                mask: Places | None = None) -> tuple[Points, Points] | None:
     """Points on the thing in a box of fractions (4,), in the camera's frame; None if it gave no readings.
 
-    What lies on a plane that goes on around the box is the wall or the table. Of the rest, the thing is the
-    layer, about as deep as the box is wide, that fills most of the box's middle. `mask` has the thing's own places.
+    What lies on a plane that goes on around the box is the wall or the table. What lies behind such a plane shows
+    through a door, a window or a mirror, and is moved onto it. Of the rest, the thing is the layer, about as deep as
+    the box is wide, that fills most of the box's middle. `mask` has the thing's own places.
     The second result adds the layer's points on those planes, where the thing meets them.
     """
     start, size = box[:2], box[2:] - box[:2]
@@ -45,7 +50,13 @@ def own_points(box: NDArray[np.floating], depth: Depth, optics: Optics,
     places = start + inside * size
     metres = readings_at(depth, places)
     valid = np.isfinite(metres)
-    own = valid & ~_on_surrounding_planes(inside, metres, readings_at(depth, start + _AROUND * size))
+    explained = np.zeros(len(metres), bool)
+    for plane, is_on_both_sides in _planes(readings_at(depth, start + _AROUND * size)):
+        inverse_depth = inside @ plane[:2] + plane[2]
+        if is_on_both_sides:
+            metres = np.where(inverse_depth * metres > 1, 1 / inverse_depth.clip(1e-6), metres)
+        explained |= _near(inverse_depth, metres)
+    own = valid & ~explained
     if weights @ own < _STANDS_OUT * weights.sum():
         # A poster is as flat as its wall. But around glass or black plastic, only the wall gives readings.
         if weights @ valid < 0.75 * weights.sum():
@@ -78,10 +89,12 @@ def registered(depth: Depth, own: Optics, colour: Optics, pose_in_colour: Pose) 
     return nearest
 
 
-def _on_surrounding_planes(places: Places, inside: NDArray[np.float64],
-                           around: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """RANSAC on inverse depth, in which a plane is linear in the place. `places` are fractions of the box."""
-    explained, left = np.zeros(len(inside), bool), np.isfinite(around)
+def _planes(around: NDArray[np.float64]) -> Iterator[tuple[NDArray[np.float64], bool]]:
+    """By RANSAC on inverse depth, in which a plane is linear in the place, as fractions of the box.
+
+    Each comes as its three coefficients, and whether it is most of what lies both left and right of the box.
+    """
+    left = np.isfinite(around)
     least = max(8, _PLANE_SHARE * left.sum())
     for _ in range(_MOST_PLANES):
         if left.sum() < least:
@@ -95,9 +108,9 @@ def _on_surrounding_planes(places: Places, inside: NDArray[np.float64],
             break
         members = fits[fits.sum(axis=1).argmax()]
         plane = np.linalg.lstsq(terms[members], 1 / metres[members], rcond=None)[0]
-        explained |= _near(places @ plane[:2] + plane[2], inside)
-        left[np.flatnonzero(left)[members]] = False
-    return explained
+        rows = np.flatnonzero(left)[members]
+        yield plane, bool((2 * _SIDES[:, rows].sum(axis=1) > _SIDES.sum(axis=1)).all())
+        left[rows] = False
 
 
 def _near(inverse_depth: NDArray[np.float64], metres: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -18,6 +18,7 @@ from novelty_perception.space.shapes import STRAY, Shape, fit_shape
 
 Vector = NDArray[np.float64]  # (3,)
 
+FIRST_DATE = 10**9  # seconds: a stamp before 2001 is a simulation's, or the time since a boot
 _EDGE = 0.01  # of the frame: a box this near its edge is cut off
 _MOST_PLACES = 40_000  # of a mask, at which depth is read
 
@@ -45,7 +46,7 @@ class Observation:
     depth: Depth | None = None
     camera_pose: Pose | None = None  # of the optical frame, on the map
     base_pose: Pose | None = None  # of the robot, on the map
-    _located: dict[bytes, Extent | None] = field(default_factory=dict, init=False, repr=False)  # by box
+    _located: dict[bytes, tuple[Points, Extent] | None] = field(default_factory=dict, init=False, repr=False)  # by box
 
     def __post_init__(self) -> None:
         if self.depth is not None and (self.depth.ndim != 2 or self.depth.dtype.kind != 'f'):
@@ -72,6 +73,11 @@ class Observation:
 
     def locate(self, box: Boxes) -> Extent | None:
         """Where the thing in a box of fractions (4,) is; None if that cannot be measured."""
+        located = self.surface(box)
+        return located[1] if located else None
+
+    def surface(self, box: Boxes) -> tuple[Points, Extent] | None:
+        """The same, after the thing's own points (n, 3) on the map."""
         if (key := box.tobytes()) not in self._located:  # the node and the memory both ask
             self._located[key] = self._measure(box)
         return self._located[key]
@@ -96,12 +102,12 @@ class Observation:
         """Whether a box of fractions (4,) touches the frame's edge."""
         return bool(box[:2].min() < _EDGE or box[2:].max() > 1 - _EDGE)
 
-    def _measure(self, box: Boxes) -> Extent | None:
+    def _measure(self, box: Boxes) -> tuple[Points, Extent] | None:
         if (points := self._points(box)) is None:
             return None
         ordered, stray = np.sort(points[0], axis=0), len(points[0]) // 40
         low, high = ordered[stray], ordered[-1 - stray]
-        return Extent((low + high) / 2, high - low)
+        return points[0], Extent((low + high) / 2, high - low)
 
     def _points(self, box: Boxes, mask: Places | None = None) -> list[Points] | None:
         """As `own_points`, on the map."""

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from novelty_perception.boxes import Boxes, areas, iou
 from novelty_perception.recognition.recognizer import Label
-from novelty_perception.results import Detection, best_first
+from novelty_perception.results import Detection, best_first, boxes_of
 from novelty_perception.tracking.motion import Motion, Thumbnail, correlation
 from novelty_perception.vectors import Vectors
 from novelty_perception.views import Similarity, View, fuse
@@ -80,7 +80,7 @@ class Tracker:
 
         `since` is how the picture has moved from that keyframe up to now.
         """
-        boxes = np.array([one.box for one in detections], np.float32).reshape(-1, 4)
+        boxes = boxes_of(detections)
         new = [Track(one, one.view, box, template, seen_at, box)
                for one, box, template in zip(detections, boxes, keyframe.templates(boxes), strict=True) if one.view]
         for motion in since:

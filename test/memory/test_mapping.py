@@ -1,11 +1,11 @@
-"""Association, scheduling, misses and retention, on scripted scenes."""
+"""Association, closer looks, existence and retention, on scripted scenes."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from support.scripted import ScriptedPerception
-from support.stage import Card, observation
 
 from novelty_perception.memory import Memory
 from novelty_perception.recognition.schemes import ARRANGEMENTS
@@ -25,31 +25,73 @@ def places(answers):
                                                                key=lambda place: place[1])]
 
 
-def test_one_frame_never_makes_an_answer(scripted, memory):
-    scripted.show(memory, [scripted.prop('mug', *HERE)])
-    assert len(memory) == 1 and memory.where('mug') == []
-    scripted.tour(memory, [])
-    assert memory.where('mug') == []
+def test_each_viewpoint_that_shows_a_thing_makes_its_answer_surer(scripted, memory):
+    mug, scores = scripted.prop('mug', *HERE), []
+    mug = replace(mug, looks=unit(mug.looks + 0.7 * scripted.world.clutter(1)[0]))
+    for y in (-0.3, 0, 0.3):
+        scripted.show(memory, [mug], y=y)
+        scores.append([*memory.where('mug'), *memory.near_misses('mug')][0].score)
+    assert scores[0] < scores[1] < scores[2] and len(memory) == 1
 
 
-def test_one_crop_confirms_a_track_that_two_keyframes_have_shown(scripted, memory):
-    frame, (found,) = scripted.frame([scripted.prop('mug', *HERE, track_id=1)])
-    memory.observe(frame, [replace(found, hits=2)])
-    assert places(memory.where('mug')) == [HERE]
+def test_a_still_camera_confirms_and_then_costs_nothing(scripted, memory):
+    frame, _ = scripted.frame([scripted.prop('mug', *HERE), scripted.prop('rock', *THERE)])
+    scripted.examine = Mock(wraps=scripted.examine)
+    assert [memory.observe(replace(frame, stamp=stamp)) for stamp in range(20)] == [1] + [0] * 19
+    assert [(one.seen_now, one.last_stamp) for one in memory.where('mug')] == [(True, 19)]
+    assert len(memory.inventory()) == 2 and scripted.examine.call_count == 3
 
 
-def test_a_still_camera_confirms_and_then_costs_no_crop(scripted, memory):
-    assert scripted.show(memory, [scripted.prop('mug', *HERE)], times=6) == [1, 0, 0, 0, 0, 0]
-    assert [one.seen_now for one in memory.where('mug')] == [True]
+def test_a_thing_is_read_again_only_from_clearly_nearer(scripted, memory):
+    mug = scripted.prop('mug', 3, 0, 1, width=0.15)
+    assert [scripted.show(memory, [mug], x=x)[0] for x in (0, 0.1, 0, 2.2, 2.25, 0)] == [1, 0, 0, 1, 0, 0]
 
 
-def test_few_crops_go_to_new_objects_before_checks_and_to_named_ones_first(scripted, memory):
-    old = [scripted.prop('cat', 1.6, y, 1.4) for y in (-0.5, 0, 0.5)]
-    scripted.tour(memory, old)
-    new = [scripted.prop('rock', *THERE), scripted.prop('mug', *HERE)]
-    assert memory.observe(*scripted.frame(old + new, y=0.2), crops=1) == 1
-    memory.observe(*scripted.frame(old + new, y=0.2), crops=0)
-    assert places(memory.where('mug')) == [HERE] and len(memory) == 4
+def test_ten_laps_are_no_worse_than_one(scripted, memory):
+    things, glimpse = [scripted.prop('mug', *HERE), scripted.prop('rock', *THERE)], scripted.prop('pen', 1.6, 0, 1.4)
+    for lap in range(10):
+        looks = [scripted.show(memory, things + [glimpse] * (y > 0.2), y=y)[0] for y in (-0.3, 0, 0.3)]
+        assert [one.id for one in memory.inventory()] == [1, 2] and (sum(looks) > 0) == (lap == 0)
+
+
+def test_being_in_view_does_not_lift_a_weak_answer_over_a_sure_one(scripted, memory):
+    sure, weak = scripted.prop('chair', *HERE), scripted.prop('chair', 1.6, 5, 1)
+    scripted.tour(memory, [sure])
+    scripted.tour(memory, [replace(weak, looks=unit(weak.looks + 0.4 * scripted.world.clutter(1)[0]))], y=5)
+    assert [one.seen_now for one in memory.where('chair')] == [False, True]
+
+
+def test_circling_a_thing_gives_one_instance_of_its_whole_size(scripted, memory):
+    mug = scripted.prop('mug', 1, 0, 1, is_solid=True)
+    mug = replace(mug, back=unit(0.5 * mug.looks + scripted.world.clutter(1)[0]))
+    for turn in np.radians(np.arange(0, 720, 30)):
+        scripted.show(memory, [mug], x=1 - 1.3 * np.cos(turn), y=-1.3 * np.sin(turn), yaw=turn)
+    thing, = memory.inventory()
+    assert len(memory) == 1 and thing.extent.centre == pytest.approx(mug.centre, abs=0.03)
+    assert thing.extent.size == pytest.approx([mug.width] * 3, abs=0.11)
+
+
+def test_identical_chairs_stay_two_though_no_frame_shows_both(scripted, memory):
+    chair = scripted.prop('chair', 1.2, 0, 1, width=0.45, is_solid=True)
+    for y in (0, 0.9, 0, 0.9):
+        scripted.tour(memory, [chair, chair.at(1.2, 0.9, 1)], y=y)
+    assert sorted(round(one.extent.centre[1], 1) for one in memory.where('chair')) == [0, 0.9]
+
+
+def test_a_mug_on_the_robots_tray_is_one_mug(scripted, memory):
+    mug = scripted.prop('mug', 0.6, 0, 0.9, width=0.1)
+    for y in np.arange(0, 3, 0.3):
+        scripted.show(memory, [mug.at(0.6, y, 0.9)], y=y)
+    assert places(memory.where('mug')) == [(0.6, y, 0.9)] and len(memory) == 1
+
+
+def test_a_frame_with_no_depth_on_a_thing_adds_to_its_instance(scripted, memory):
+    mug = scripted.prop('mug', *HERE)
+    scripted.tour(memory, [mug])
+    frame, found = scripted.frame([mug], x=0.3, y=0.3, stamp=9)
+    memory.observe(replace(frame, depth=np.where(frame.depth < 2, np.nan, frame.depth)), found)
+    assert places(memory.where('mug')) == [HERE] and len(memory) == 1
+    assert [(one.seen_now, one.last_stamp) for one in memory.where('mug')] == [(True, 9)]
 
 
 @pytest.mark.parametrize('stands', [(-1.0, -0.3, 0.4), (0.4, -0.3, -1.0)])
@@ -112,64 +154,55 @@ def test_a_tracked_object_moves_with_any_jump_of_the_localisation(scripted, memo
     assert places(memory.where('mug')) == [(HERE[0], HERE[1] + 5, HERE[2])]
 
 
-def test_two_records_of_one_object_become_one_when_a_lesson_shows_that(scripted, memory):
-    whole_and_part = [scripted.prop('lamp', 1.6, 0, 1, width=0.6), scripted.prop('lamp', 1.55, 0, 1, width=0.2)]
-    scripted.tour(memory, whole_and_part)
-    assert len(memory) == 2
-    scripted.teach('lamp', 'lamp')
-    assert len(memory.where('lamp')) == len(memory) == 1
+def test_a_part_that_is_taken_for_its_whole_is_no_second_answer(scripted, memory):
+    whole, part = scripted.prop('chair', 1.6, 0, 1, width=0.6), scripted.prop('chair', 1.55, 0, 1, width=0.2)
+    part = replace(part, looks=unit(part.looks + 0.5 * scripted.world.clutter(1)[0]))
+    scripted.tour(memory, [whole, part])
+    assert len(memory.instances()) == 2 and [one.extent.length > 0.5 for one in memory.where('chair')] == [True]
 
 
-@pytest.mark.parametrize('why', ['hidden', 'dark', 'too far', 'no depth'])
+@pytest.mark.parametrize('why', ['hidden', 'dark', 'dim and noisy', 'only noise', 'too far', 'no depth'])
 def test_it_does_not_fade_while_its_place_cannot_be_seen(scripted, memory, why):
-    scripted.tour(memory, [scripted.prop('mug', *HERE)])
-    screen = Card(np.full((90, 90, 3), 120, np.uint8), (1, 0.2, 1), 0.7)
-    for y in (-0.1, 0, 0.1, 0):
-        empty, _ = scripted.frame([], y=y)
-        memory.observe({'hidden': observation([screen], y=y), 'dark': replace(empty, image=empty.image // 40),
-                        'too far': observation([], x=-4, y=y), 'no depth': replace(empty, depth=None)}[why], [])
-    assert places(memory.where('mug')) == [HERE]
-
-
-def test_one_failed_crop_is_one_miss_however_long_the_robot_is_parked(scripted, memory):
     mug = scripted.prop('mug', *HERE)
     scripted.tour(memory, [mug])
-    frame, _ = scripted.frame([mug], y=0.3)
-    real_crop = scripted.read_crop(frame.image, np.array(scripted.frame([mug], y=0.3)[1][0].box))
-    blurred = unit(mug.looks + 1.1 * scripted.world.clutter(1)[0])
-    scripted.read_crop = lambda *_: replace(real_crop, view=replace(real_crop.view, embedding=blurred, objectness=0.1))
-    assert sum(memory.observe(frame, []) for _ in range(20)) == 1
+    screen, random = scripted.prop('rock', 1, 0.2, 1, width=0.9, detected=False), np.random.default_rng(0)
+    for y in (-0.3, 0, 0.3) * 3:
+        empty, _ = scripted.frame([mug, screen] * (why == 'hidden') or [replace(mug, detected=False)] * (why == 'too far'),
+                                  x=-12 * (why == 'too far'), y=y)
+        light, noise = {'dark': (0.02, 0), 'dim and noisy': (0.05, 4), 'only noise': (0.3, 20)}.get(why, (1, 0))
+        image = (light * empty.image + random.normal(0, noise, empty.image.shape)).clip(0, 255).astype(np.uint8)
+        memory.observe(replace(empty, image=image, depth=None if why == 'no depth' else empty.depth), [])
     assert places(memory.where('mug')) == [HERE]
 
 
-def test_what_is_taken_from_before_a_parked_robot_is_no_answer_but_is_not_deleted_on_one_look(scripted, memory):
-    scripted.show(memory, [scripted.prop('mug', *HERE)], times=3)
-    assert sum(scripted.show(memory, [], times=20)) == 1
-    assert memory.where('mug') == [] and len(memory) == 1
+def test_a_parked_robot_whose_detector_overlooks_a_thing_does_not_lose_it(scripted, memory):
+    mug = scripted.prop('mug', *HERE)
+    scripted.tour(memory, [mug])
+    for _ in range(20):  # a screen flickers, so every frame is a keyframe
+        scripted.show(memory, [replace(mug, detected=False), scripted.prop('rock', *THERE, detected=False)], y=0.3)
+    assert places(memory.where('mug')) == [HERE]
 
 
-def test_misses_delete_an_instance_unless_a_user_named_it(scripted, memory):
+def test_what_is_taken_from_before_a_parked_robot_is_no_answer_until_it_is_put_back(scripted, memory):
+    mug = scripted.prop('mug', *HERE)
+    scripted.show(memory, [mug], times=3)
+    before, = memory.where('mug')
+    scripted.show(memory, [], times=20)
+    assert memory.where('mug') == []
+    scripted.show(memory, [mug], times=3)
+    assert [one.id for one in memory.where('mug')] == [before.id]
+
+
+def test_a_named_thing_that_has_gone_keeps_its_name_wherever_it_turns_up(scripted, memory):
     rock, cat = scripted.prop('rock', *HERE), scripted.prop('cat', *THERE)
     scripted.tour(memory, [rock, cat])
     id = memory.unfamiliar()[0].id
     memory.name_object(id, 'pet rock')
     for _ in range(4):
         scripted.tour(memory, [])
-    assert len(memory) == 1 and memory.instances() == []
+    assert memory.instances() == []
     scripted.tour(memory, [rock.at(1.6, 5, 1)], y=5)
     assert [(one.id, one.score) for one in memory.where('pet rock')] == [(id, 1)]
-
-
-@pytest.mark.parametrize(('frames', 'stays'), [(3, False), (8, True)])
-def test_what_is_steadily_known_is_an_answer_though_its_crop_is_not(scripted, memory, frames, stays):
-    mug = scripted.prop('mug', *HERE, track_id=1)
-    mug = replace(mug, close_up=unit(0.45 * mug.looks + scripted.world.clutter(1)[0]))
-    scripted.show(memory, [mug])
-    assert memory.where('mug') == []
-    scripted.show(memory, [mug], times=frames)
-    assert places(memory.where('mug')) == [HERE]
-    scripted.show(memory, [], y=5)
-    assert bool(memory.where('mug')) == stays
 
 
 def test_a_track_gets_its_instances_verdict_and_the_memory_does_not_read_that_back(scripted, memory):

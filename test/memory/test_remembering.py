@@ -76,15 +76,15 @@ def test_a_phrase_searches_all_that_was_seen_and_each_object_is_read_again_only_
         seen = tour(memory, [Card(props['motorcycle'], HERE, 0.6), Card(props['cat'], THERE)])
         for _ in range(4):
             memory.observe(seen[-1])
-        assert 2 <= towers.embed_pictures.call_count <= 2 * len(memory)
+        assert 2 <= towers.embed_regions.call_count <= 2 * len(memory)
     memory = Memory(perception)
     for phrase in ('motorbike', 'Motorrad', 'the red motorcycle', 'vehicle'):
         found, = memory.where(phrase)
         assert (places([found]), found.matched_by) == ([HERE], 'name')
     assert memory.where('blue motorcycle') == memory.where('kettle') == []
-    assert towers.embed_pictures.call_count <= 2 * len(memory)
+    assert towers.embed_regions.call_count <= 2 * len(memory)
     towers.reset_mock()
-    assert memory.where('motorbike') and not memory.where('kettle') and not towers.embed_pictures.called
+    assert memory.where('motorbike') and not memory.where('kettle') and not towers.embed_regions.called
     assert {one.guess for one in memory.unfamiliar()} >= {'motorcycle'} and not perception.categories()
     assert memory.reject(found.id, 'motorbike') == 'motorbike' and memory.where('motorbike') == []
 

@@ -9,7 +9,6 @@ from support.stage import Card, observation, tour
 from novelty_perception.errors import NoveltyError
 from novelty_perception.memory import Memory
 from novelty_perception.memory.memory import FILE_NAME
-from novelty_perception.memory.pacing import SECOND_LOOK_COST
 
 HERE, THERE = (1.6, 0.35, 1.0), (1.6, -0.4, 1.0)
 SAMPLE = Path(__file__).parent / 'format_1'
@@ -43,9 +42,8 @@ def test_it_is_kept_across_restarts_under_its_map_id(perception, props):
 
 def test_what_a_still_camera_confirms_is_kept_at_once(perception, props):
     memory, frame = Memory(on_map(perception, 'office')), observation([Card(props['mug'], HERE)])
-    assert memory.observe(frame) and memory.observe(frame) == SECOND_LOOK_COST
+    assert memory.observe(frame) and not memory.observe(frame)
     assert Memory(perception).where('mug')
-    assert [memory.observe(frame) for _ in range(3)][-1] == 0
 
 
 def test_with_no_map_id_nothing_is_written(perception, props):
@@ -75,11 +73,11 @@ def test_an_unusable_file_is_reported_and_kept_and_the_memory_still_works(percep
         path.write_bytes(path.read_bytes()[50:])
     else:
         with closing(sqlite3.connect(path)) as file:
-            file.executescript('PRAGMA user_version = 2' if fault == 'newer' else "UPDATE things SET state = '{'")
+            file.executescript('PRAGMA user_version = 3' if fault == 'newer' else "UPDATE things SET state = '{'")
     content, memory = path.read_bytes(), Memory(perception)
     tour(memory, [Card(props['cat'], HERE)])
     problem, = memory.problems()
-    assert str(path) in problem and ('format 2' in problem) == (fault == 'newer')
+    assert str(path) in problem and ('format 3' in problem) == (fault == 'newer')
     assert memory.where('cat') and path.read_bytes() == content
 
 

@@ -1,0 +1,137 @@
+"""Whether an instance is there, as log-odds: up with each independent detection, and down when its place is empty."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from novelty_perception.boxes import Boxes, areas, pixel_scale
+from novelty_perception.memory.weights import MapWeights
+from novelty_perception.recognition.decision import Terms
+from novelty_perception.recognition.language import log_chance
+from novelty_perception.space.depth import noise, readings_at
+from novelty_perception.space.observation import Observation
+from novelty_perception.space.poses import from_parent
+from novelty_perception.space.voxels import Voxels
+from novelty_perception.vectors import Scores
+from novelty_perception.views import View
+
+
+@dataclass(frozen=True)
+class ExistenceConfig:
+    surest: float = 4.0  # log-odds either way, so that a change is believed after a few keyframes
+    viewpoints: int = 8  # the latest, whose evidence a return to them replaces
+    points: int = 24  # of an instance, at which depth is read
+    drift: float = 0.08  # metres that localisation may be off between two visits
+
+
+CONFIG = ExistenceConfig()
+
+
+@dataclass(frozen=True)
+class Existence:
+    """Evidence is kept by viewpoint, so a parked robot or a replayed bag cannot count one view many times."""
+
+    recent: Mapping[int, float] = field(default_factory=dict)  # log-odds by viewpoint, the oldest first
+    earlier: float = 0.0  # the log-odds before those
+    earlier_detections: int = 0
+
+    @cached_property
+    def log_odds(self) -> float:
+        total = self.earlier
+        for evidence in self.recent.values():
+            total = _bounded(total + evidence)
+        return total
+
+    @cached_property
+    def detected_from(self) -> set[int]:
+        """The recent viewpoints that showed it."""
+        return {viewpoint for viewpoint, evidence in self.recent.items() if evidence > 0}
+
+    @property
+    def detections(self) -> int:
+        return self.earlier_detections + len(self.detected_from)
+
+    @property
+    def misses_in_a_row(self) -> int:
+        return sum(1 for _ in takewhile(lambda evidence: evidence <= 0, reversed(list(self.recent.values()))))
+
+    def after(self, viewpoint: int, evidence: float) -> Existence:
+        recent = {key: value for key, value in self.recent.items() if key != viewpoint} | {viewpoint: evidence}
+        if len(recent) <= CONFIG.viewpoints:
+            return Existence(recent, self.earlier, self.earlier_detections)
+        oldest = recent.pop(next(iter(recent)))
+        return Existence(recent, _bounded(self.earlier + oldest), self.earlier_detections + (oldest > 0))
+
+    def followed_by(self, later: Existence) -> Existence:
+        """Of two records of one object. A miss of the earlier may only mean that the later got the detection."""
+        joined = Existence({}, max(self.earlier, later.earlier), self.earlier_detections + later.earlier_detections)
+        for viewpoint, evidence in (*self.recent.items(), *later.recent.items()):
+            if evidence > 0 or (viewpoint in later.recent and viewpoint not in self.detected_from):
+                joined = joined.after(viewpoint, evidence)
+        return joined
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What a keyframe should show of k instances."""
+
+    boxes: Boxes  # (k, 4), pixels, cut to the frame
+    visible: Scores  # (k,): the share of its points that are in the frame, give depth, and have nothing in front
+    seen_through: Scores  # (k,): the share behind which depth goes on
+
+    @property
+    def is_in_plain_view(self) -> NDArray[np.bool_]:
+        return self.visible > 0.5
+
+    def detection_terms(self, views: Sequence[View], records: Sequence[Existence]) -> Terms:
+        """What tells whether the detector would give each of them here, if it is there.
+
+        Misses come in runs, so each further one is less of a surprise.
+        """
+        hits, misses = np.log1p([(len(one.detected_from), one.misses_in_a_row) for one in records], dtype=np.float32).T
+        objectness, usual_size = np.array([(view.objectness, view.pixels) for view in views], np.float32).T
+        return {'objectness': log_chance(objectness), 'visible': log_chance(self.visible),
+                'size': log_chance((np.sqrt(areas(self.boxes)) / usual_size).clip(max=1)),
+                'hits': hits, 'misses': misses}
+
+
+def expect(observation: Observation, shapes: Sequence[Voxels]) -> Expectation:
+    """For one shape or more, in a frame that has optics and a pose."""
+    optics, pose = observation.optics, observation.camera_pose
+    assert optics and pose is not None
+    points = from_parent(pose, np.vstack([voxels.sample(CONFIG.points) for voxels in shapes]))
+    places, metres = optics.project(points), points[:, 2].clip(CONFIG.drift)
+    by_shape = np.nan_to_num(places, nan=-1).reshape(len(shapes), -1, 2).clip(0, 1)
+    boxes = np.hstack([by_shape.min(axis=1), by_shape.max(axis=1)]) * pixel_scale(observation.image.shape)
+    if observation.depth is None:
+        return Expectation(boxes.astype(np.float32), *np.zeros((2, len(shapes)), np.float32))
+    # Depth must pass a point on both sides too, or else a thing that has only drifted would seem gone.
+    aside = np.outer(CONFIG.drift / metres, (optics.fx / optics.width, 0))
+    readings = np.array([readings_at(observation.depth, places + part * aside) for part in (0, -1, -0.5, 0.5, 1)])
+    visible = readings[0] > metres - noise(metres) - CONFIG.drift
+    seen_through = visible & ~(readings < metres + noise(metres) + CONFIG.drift).any(axis=0)
+    return Expectation(boxes.astype(np.float32), *(each.reshape(len(shapes), -1).mean(axis=1, dtype=np.float32)
+                                                   for each in (visible, seen_through)))
+
+
+def detection_evidence(views: Sequence[View], weights: MapWeights) -> Scores:
+    """(k,), above 0: minus the logarithm of the chance that a detection is spurious."""
+    objectness = np.array([view.objectness for view in views], np.float32)
+    return np.logaddexp(0, weights.logits('real', {'objectness': log_chance(objectness)}))
+
+
+def miss_evidence(expected: Expectation, views: Sequence[View], records: Sequence[Existence],
+                  weights: MapWeights) -> Scores:
+    """(k,), below 0: the logarithm of the chance that the detector overlooks each, and what depth says."""
+    overlooked = -np.logaddexp(0, weights.logits('detected', expected.detection_terms(views, records)))
+    return overlooked + weights.logits('still there', {'seen through': expected.seen_through})
+
+
+def _bounded(log_odds: float) -> float:
+    return min(max(log_odds, -CONFIG.surest), CONFIG.surest)

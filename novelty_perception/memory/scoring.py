@@ -1,0 +1,117 @@
+"""The one score for an answer: the logit that an instance is what was asked for, against "that is not here"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from novelty_perception.memory import existence
+from novelty_perception.memory.instances import Instance
+from novelty_perception.memory.weights import MapWeights
+from novelty_perception.recognition import decision
+from novelty_perception.recognition.decision import Evidence, Terms, category_logits, word_shares
+from novelty_perception.recognition.language import Language, log_chance
+from novelty_perception.recognition.questions import Question
+from novelty_perception.recognition.recognizer import Recognizer
+from novelty_perception.space.observation import Extent
+from novelty_perception.space.voxels import shared_volumes
+from novelty_perception.vectors import Scores, Vectors, squash
+
+# The sets of weights, by what has read an instance.
+FULL, LIGHT, PHOTOS = 'answer', 'answer without a second look', 'answer without language'
+RIVALS = ', beside its rivals'  # after one of those, for what the better answers take off a score
+_SUREST = 8.0  # logits of the frame's decision either way
+_COSINE_SCALE = 50  # so that this term is of about the size of the others
+
+
+@dataclass(frozen=True)
+class Scored:
+    """k instances, against the c categories, names and taught instances of a recognizer."""
+
+    evidence: Evidence
+    terms: Terms  # each (k, c), (k, 1) or (c,)
+    keys: NDArray[np.str_]  # (k,): which weights hold for each
+
+    def logits(self, weights: MapWeights) -> Scores:
+        """(k, c), as each category's own threshold and counter-examples leave them."""
+        logits = np.zeros_like(self.terms['decision'])
+        for key in set(self.keys.tolist()):
+            logits[self.keys == key] = weights.logits(key, self.terms)[self.keys == key]
+        learned = self.evidence.children.margin.shape[1]
+        logits[:, :learned] = self.evidence.limited(logits[:, :learned], decision.CONFIG)
+        return logits
+
+
+def key_for(recognizer: Recognizer, instance: Instance) -> str:
+    return PHOTOS if recognizer.language is None else LIGHT if instance.view.second_look is None else FULL
+
+
+def score(recognizer: Recognizer, instances: Sequence[Instance]) -> Scored:
+    """For one instance or more.
+
+    A name is judged by its words, and a category too, as far as its examples bear its name out. For the rest, and for
+    a taught instance, there is the frame's own decision on the instance's mean view: codebooks, SVMs and looks.
+    """
+    views, keys = [one.view for one in instances], np.array([key_for(recognizer, one) for one in instances])
+    evidence, learned = recognizer.evidence(views), len(recognizer.members)
+    assert evidence.offsets is not None
+    # The categories' own thresholds and counter-examples are applied to the finished score.
+    unlimited = replace(evidence, lead=None, offsets=np.r_[np.zeros(learned, np.float32),
+                                                           evidence.offsets[learned:]])
+    detections = np.array([[one.existence.detections] for one in instances], np.float32)
+    terms = {'decision': category_logits(unlimited, recognizer.model).clip(-_SUREST, _SUREST),
+             'support': np.log(detections.clip(1, existence.CONFIG.viewpoints)),
+             'objectness': log_chance(evidence.objectness)[:, None]}
+    words, language = evidence.language, recognizer.language
+    if words is None or language is None:
+        return Scored(evidence, terms, keys)
+
+    def columns(categories: Scores | float, names: Scores | float) -> Scores:
+        """(k, c), with zero for the taught instances."""
+        table = np.zeros_like(terms['decision'])
+        table[:, :learned], table[:, learned:learned + len(recognizer.names)] = categories, names
+        return table
+
+    cosines = language.cosines(views, _texts(recognizer, language))
+    of_words = {'named': columns(1, 1), 'head': log_chance(columns(words.head.name, words.head.asked)),
+                'second look': log_chance(columns(words.best.name, words.best.asked)),
+                'cosine': _COSINE_SCALE * columns(cosines[:, :learned], cosines[:, learned:]),
+                'learned': columns(1, 0), 'lag': columns(evidence.lag, 0),
+                'svm': columns(evidence.children.evidence, 0)}
+    is_named = columns(words.head.trust * word_shares(evidence), 1)
+    terms['decision'] *= 1 - is_named
+    return Scored(evidence, terms | {name: is_named * term for name, term in of_words.items()}, keys)
+
+
+def _texts(recognizer: Recognizer, language: Language) -> Vectors:
+    """(m + n, 768): the text of each category and each name. The first of its words is the broadest."""
+    of_words = language.vocabulary.embeddings
+    texts = [*(of_words[member.meaning.words.argmax()] for member in recognizer.members if member.meaning),
+             *(of_words[name.words.argmax()] if name.text is None else name.text for name in recognizer.names)]
+    return np.array(texts, np.float32).reshape(-1, of_words.shape[1])
+
+
+def rough_cosines(recognizer: Recognizer, instances: Sequence[Instance], question: Question) -> Scores:
+    """(k, n): with each category and each word that answers a question. They cost a hundredth of a score."""
+    views, columns = [one.view for one in instances], [np.zeros((len(instances), 0), np.float32)]
+    if examples := [member.child.embeddings.mean(axis=0) for member in (*recognizer.members, *recognizer.instances)
+                    if member.name in question.categories]:
+        columns.append(np.array([view.embedding for view in views]) @ np.transpose(examples))
+    if (language := recognizer.language) and (name := question.name):
+        texts = language.vocabulary.embeddings[name.words] if name.text is None else name.text[None]
+        columns.append(language.cosines(views, texts))
+    return np.hstack(columns)
+
+
+def rivalry_terms(logits: Scores, extents: Sequence[Extent | None]) -> Terms:
+    """What speaks against each of a question's answers (k,), which are sorted best first: the better ones."""
+    duplicate, chances = np.zeros(len(logits)), squash(logits)
+    if placed := [row for row, extent in enumerate(extents) if extent]:
+        centres, sizes = np.array([(extent.centre, extent.size + existence.CONFIG.drift)
+                                   for extent in extents if extent]).swapaxes(0, 1)
+        better, worse = KDTree(centres).query_pairs(sizes.max(), p=np.inf, output_type='ndarray').T
+        shared = shared_volumes(centres[better] - centres[worse], sizes[better], sizes[worse])
+        np.maximum.at(duplicate, np.array(placed)[worse], shared / np.minimum(*sizes.prod(axis=1)[[better, worse]]))
+    return {'later': np.arange(len(logits)) > 0, 'trailing': chances[0] - chances, 'duplicate': np.sqrt(duplicate)}

@@ -1,0 +1,31 @@
+"""The map's fitted weights. `python -m tools.fit_map` fits them, and says what each set is fitted to."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+from novelty_perception.models.contracts import ASSETS
+from novelty_perception.recognition.decision import Terms, Weights, weighted_sum
+from novelty_perception.vectors import Scores
+
+SHIPPED = ASSETS / 'map_weights.json'
+
+
+@dataclass(frozen=True)
+class MapWeights:
+    fitted_for: str  # the model id, and the digest of each head
+    weights: Mapping[str, Weights]  # each set gives a logit
+    thresholds: Mapping[str, float]  # for each set that scores answers, the logit from which a thing is one
+
+    @staticmethod
+    @cache
+    def shipped() -> 'MapWeights':
+        return MapWeights(**json.loads(SHIPPED.read_text()))
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self), indent=1) + '\n')
+
+    def logits(self, key: str, terms: Terms) -> Scores:
+        return weighted_sum(terms, self.weights[key])

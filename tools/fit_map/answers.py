@@ -1,0 +1,106 @@
+"""The weights of an answer's score, fitted on whole questions: the best instance against "it is not here"."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from benchmarks.walks import Asked, questions
+from novelty_perception.api import Perception
+from novelty_perception.memory import scoring
+from novelty_perception.memory.instances import Instance
+from novelty_perception.recognition.decision import Terms, Weights, weighted_sum
+from novelty_perception.recognition.recognizer import Recognizer
+from novelty_perception.recognition.word_scores import WordScorer
+from novelty_perception.space.observation import Extent
+from tools.fit_map.regression import Cases, logistic, named
+
+WRONG = 0.04  # the share of questions that may get a wrong first answer
+_PENALTY = 5e-4  # on the square of each weight, for each question
+_ANSWERS = 12  # of a question, on which the rivalry is fitted
+# On other rooms than these, a term that counts the wrong way round would only mislead.
+_BOUNDS = {'lag': (None, 0), 'named': (None, None), 'learned': (None, None)}
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One question to one map, with a row for each pair of an instance and a category that would answer it."""
+
+    asked: Asked
+    terms: Terms  # each (n,)
+    extents: Sequence[Extent]
+    is_right: NDArray[np.bool_]
+
+
+def episodes(walk: str, instances: Sequence[Instance], interpreter: Perception,
+             recognizer: Recognizer, *, only_learned: bool = False) -> Iterator[Episode]:
+    """The `interpreter` has language, so that "television" means the category "monitor" for every recognizer."""
+    learned = scoring.score(recognizer, instances)
+    for asked in questions(walk, 'noun'):
+        question = interpreter.question(asked.phrase)
+        if question.name and (only_learned or not recognizer.language):
+            continue
+        asking = recognizer.asking([question.name] if question.name else [])
+        scored = scoring.score(asking, instances) if question.name else learned
+        chosen = np.broadcast_to(np.isin(asking.categories, question.wanted), scored.terms['decision'].shape)
+        extents = [instances[row].extent for row in np.nonzero(chosen)[0]]
+        if extents:
+            yield Episode(asked, Cases.of(scored.terms, chosen, False).terms, extents,
+                          asked.is_met(np.array([one.centre for one in extents])))
+
+
+def with_nonsense_names(recognizer: Recognizer) -> Recognizer:
+    """As if the names of its categories said nothing of their examples."""
+    members = tuple(replace(one, meaning=replace(one.meaning, head=replace(one.meaning.head, trust=0.0),
+                                                 second=replace(one.meaning.second, trust=0.0)))
+                    for one in recognizer.members)
+    words = WordScorer(recognizer.language, [one.meaning for one in members], recognizer.words.families)
+    return replace(recognizer, members=members, words=words)
+
+
+def fit(key: str, asked: Sequence[Episode]) -> tuple[dict[str, Weights], float]:
+    """The weights of `key` and of its rivalry, and its threshold."""
+    ranking = _ranking(asked)
+    logits = [weighted_sum(one.terms, ranking) for one in asked]
+    best = np.array([own.max() for own in logits])
+    is_right = np.array([one.is_right[own.argmax()] for one, own in zip(asked, logits, strict=True)])
+    # Scaled so that the best answer's score is the chance that it is right.
+    scale, shift = logistic([Cases({'best': best}, is_right)]).values()
+    weights = named(list(ranking)[:-1], scale * np.array(list(ranking.values())) + np.eye(len(ranking))[-1] * shift)
+    wrong = np.sort(np.r_[scale * best[~is_right] + shift, np.zeros(len(asked))])[::-1]
+    threshold = round(float(wrong[int(WRONG * len(asked))]), 3)
+    rivalry = logistic([_later_answers(one, weights) for one in asked if one.asked.answers], has_bias=False, at_most=0)
+    return {key: weights, key + scoring.RIVALS: rivalry}, threshold
+
+
+def _ranking(asked: Sequence[Episode]) -> Weights:
+    """A softmax over each question's rows and "none"."""
+    names = list(asked[0].terms)
+    cases = [(np.column_stack([*map(one.terms.get, names), np.ones(len(one.is_right))]).astype(np.float64),
+              np.r_[one.is_right, not one.asked.answers])
+             for one in asked if one.is_right.any() or not one.asked.answers]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        penalised = np.r_[weights[:-1], 0] * len(cases) * _PENALTY
+        total, gradient = penalised @ weights, 2 * penalised
+        for table, is_right in cases:
+            chances = softmax(np.r_[table @ weights, 0])
+            right = chances * is_right + 1e-300
+            total, gradient = total - np.log(right.sum()), gradient + (chances - right / right.sum())[:-1] @ table
+        return total, gradient
+
+    bounds = [*(_BOUNDS.get(name, (0, None)) for name in names), (None, None)]
+    return named(names, minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x)
+
+
+def _later_answers(episode: Episode, weights: Weights) -> Cases:
+    logits = weighted_sum(episode.terms, weights)
+    rows = np.argsort(-logits)[:min(_ANSWERS, max(1, (logits > 0).sum()))]
+    extents = [episode.extents[row] for row in rows]
+    is_true, is_false = episode.asked.matched(np.array([one.centre for one in extents]))
+    counts = (is_true | is_false) & (np.arange(len(rows)) > 0)
+    return replace(Cases.of(scoring.rivalry_terms(logits[rows], extents), counts, is_true),
+                   offsets=logits[rows][counts])
