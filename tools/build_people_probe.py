@@ -97,25 +97,26 @@ def main() -> None:
     crops, things = _crops(backend, random), _things_alone(backend, random)
     probes = [_fit([crop for crop in crops if crop.fold != fold], things) for fold in (0, 1)]
     chances = [_chances(probes[crop.fold], crop) for crop in crops]
-    in_picture = np.array([rule.person_chance(own, crop.centres, crop.picture)
-                           for own, crop in zip(chances, crops, strict=True)])
+    has_bystander = np.array([rule.has_a_bystander(own, crop.centres, crop.picture)
+                              for own, crop in zip(chances, crops, strict=True)])
     in_mask = np.array([own @ crop.weights for own, crop in zip(chances, crops, strict=True)])
     folds, is_person, is_free = np.array([(crop.fold, crop.is_person, crop.is_free) for crop in crops], bool).T
     # Each fold is judged with the threshold that the other fold's people give.
-    thresholds = np.where(folds, *(_threshold(in_picture[is_person & (folds == fold)]) for fold in (False, True)))
+    thresholds = np.where(folds, *(_threshold(in_mask[is_person & (folds == fold)]) for fold in (False, True)))
     print_table('People, on unseen frames', ('Boxes', 'Number', 'Picture withheld', 'Left out'), [
-        (title, group.sum(), f'{np.mean((in_picture >= thresholds)[group]):.4f}',
+        (title, group.sum(), f'{np.mean((has_bystander | (in_mask >= thresholds))[group]):.4f}',
          np.mean(in_mask[group] > rule.PERSON_SHARE))
-        for title, group in (('People', is_person), ('Other things, with nobody near', is_free))])
+        for title, group in (('People', is_person), ('Other things, with a person near', ~is_person & ~is_free),
+                             ('Other things, with nobody near', is_free))])
     probe = _fit(crops, things)
     save_asset(PEOPLE_FILE, {'direction': probe.coef_[0].astype(np.float32),
                              'bias': probe.intercept_.astype(np.float32),
-                             'threshold': np.array([_threshold(in_picture[is_person])], np.float32)})
+                             'threshold': np.array([_threshold(in_mask[is_person])], np.float32)})
 
 
-def _threshold(chances: np.ndarray) -> float:
-    """The chance below which a new person's picture falls with the probability _OVERLOOKED."""
-    return float(np.quantile(chances, _OVERLOOKED, method='weibull'))
+def _threshold(shares: np.ndarray) -> float:
+    """The share of its mask below which a new person's box falls with the probability _OVERLOOKED."""
+    return float(np.quantile(shares, _OVERLOOKED, method='weibull'))
 
 
 if __name__ == '__main__':

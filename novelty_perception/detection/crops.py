@@ -43,8 +43,8 @@ def read_window(reader: Reader, second_look: ImageTextModel | None, image: NDArr
     crops = []
     for view, box in zip(views, boxes, strict=True):
         shown = picture_around(box, reading.window[0])
-        is_private = persons is None or people.person_chance(
-            persons, reading.features.centres, reading.to_fractions(shown)) >= reader.backend.person_threshold
+        is_private = (persons is None or view.person >= reader.backend.person_threshold
+                      or people.has_a_bystander(persons, reading.features.centres, reading.to_fractions(shown)))
         crops.append(Crop(view, None if is_private else cut(image, shown)))
     return crops
 

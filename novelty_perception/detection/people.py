@@ -8,6 +8,7 @@ from novelty_perception.vectors import Scores
 from novelty_perception.views import View
 
 PERSON_SHARE = 0.2  # of a box's mask, from which the box is a person
+_SURE = 0.75  # chance; a plain wall gives a stray patch or two below it
 
 
 def within(centres: NDArray[np.float32], box: Boxes) -> NDArray[np.bool_]:
@@ -16,10 +17,9 @@ def within(centres: NDArray[np.float32], box: Boxes) -> NDArray[np.bool_]:
     return np.asarray(((centres >= box[:2] - half_patch) & (centres <= box[2:] + half_patch)).all(axis=1))
 
 
-def person_chance(persons: Scores, centres: NDArray[np.float32], box: Boxes) -> float:
-    """The highest of the chances `persons` (n,) within a box (4,); 1 if no patch tells of it."""
-    chances = persons[within(centres, box)]
-    return float(chances.max()) if len(chances) else 1.0
+def has_a_bystander(persons: Scores, centres: NDArray[np.float32], picture: Boxes) -> bool:
+    """Whether one of the patches, with their chances `persons` (n,), surely shows a person within a box (4,)."""
+    return bool((persons[within(centres, picture)] > _SURE).any())
 
 
 def is_a_person(view: View) -> bool:

@@ -82,20 +82,23 @@ def assign(logits: Scores) -> dict[int, int]:
 
 
 def find_slip(pairs: Pairs, unshifted: Scores, weights: MapWeights) -> Vector | None:
-    """The shift of the map that explains a keyframe, if no shift explains far less of it.
+    """The shift of the map that explains a keyframe over twice as well as no shift does, if there is one.
 
-    It takes two objects, since one alone may be the twin of another. In a row of twins, a shift by one place explains
-    just one more than no shift does.
+    It takes two objects, since one alone may be the twin of another. And it takes that margin, since in a row of twins
+    a shift by one place explains just one more than no shift does.
     """
-    explained = len(assign(unshifted))
-    if 2 * explained >= len(unshifted):
-        return None
     looks = np.where(np.linalg.norm(pairs.offsets, axis=2) <= MOST_SLIP, pairs.by_looks(weights), -np.inf)
-    likeliest = np.argsort(-looks, axis=None)[:min(len(looks), (looks > 0).sum())]
-    best, most = None, (max(1, 2 * explained), np.inf)
-    for shift in pairs.offsets.reshape(-1, 3)[likeliest]:
-        logits = np.where(looks > 0, pairs.by_place(weights, shift), -np.inf)
-        matched = [logits[pair] for pair in assign(logits).items()]
-        if (len(matched), sum(matched)) > most:
-            best, most = shift, (len(matched), sum(matched))
+
+    def matched(logits: Scores) -> list[float]:
+        return [logits[pair] for pair in assign(logits).items()]
+
+    def after(shift: NDArray[np.float64]) -> list[float]:
+        return matched(np.where(looks > 0, pairs.by_place(weights, shift), -np.inf))
+
+    best, most = None, 2 * sum(matched(unshifted))
+    if sum(after(pairs.offsets)) > most:  # or else not even a shift of its own for each pair would do
+        likeliest = np.argsort(-looks, axis=None)[:min(2 * len(looks), (looks > 0).sum())]
+        for shift in pairs.offsets.reshape(-1, 3)[likeliest]:
+            if len(logits := after(shift)) > 1 and sum(logits) > most:
+                best, most = shift, sum(logits)
     return best

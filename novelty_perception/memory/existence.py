@@ -126,11 +126,14 @@ def detection_evidence(views: Sequence[View], weights: MapWeights) -> Scores:
     return np.logaddexp(0, weights.logits('real', {'objectness': log_chance(objectness)}))
 
 
-def miss_evidence(expected: Expectation, views: Sequence[View], records: Sequence[Existence],
-                  weights: MapWeights) -> Scores:
-    """(k,), below 0: the logarithm of the chance that the detector overlooks each, and what depth says."""
+def miss_evidence(expected: Expectation, views: Sequence[View], records: Sequence[Existence], weights: MapWeights, *,
+                  is_repeat: bool) -> Scores:
+    """(k,), up to 0: what depth says, and the logarithm of the chance that the detector overlooks each.
+
+    The detector overlooks the same things from the same pose, so a repeated view adds only depth.
+    """
     overlooked = -np.logaddexp(0, weights.logits('detected', expected.detection_terms(views, records)))
-    return overlooked + weights.logits('still there', {'seen through': expected.seen_through})
+    return weights.logits('still there', {'seen through': expected.seen_through}) + overlooked * (not is_repeat)
 
 
 def _bounded(log_odds: float) -> float:

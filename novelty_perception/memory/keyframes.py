@@ -59,13 +59,18 @@ class KeyframeSelector:
         self._last, self._frames_since = (observation, thumbnail), 0
         cell = _cell_of(observation)
         self._cell, self._repeats = cell, (self._repeats + 1) % CONFIG.repeats if cell == self._cell else 0
-        return zlib.crc32(cell, self._repeats)
+        return zlib.crc32(cell) * CONFIG.repeats + self._repeats
 
     def _is_due(self, motion: float) -> bool:
         """A sharp frame is taken a little early, and a blurred one late."""
         change = motion / CONFIG.step + self._frames_since / CONFIG.patience
         needed = 1 if self.had_news else CONFIG.familiar
         return bool(change * self._sharpness[-1] >= needed * np.mean(self._sharpness))
+
+
+def is_repeat(viewpoint: int) -> bool:
+    """Whether the keyframe before was taken from the same pose."""
+    return viewpoint % CONFIG.repeats > 0
 
 
 def is_lit(image: NDArray[np.uint8], thumbnail: Thumbnail) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from novelty_perception.errors import NoveltyError
 from novelty_perception.memory import scoring
@@ -15,7 +16,7 @@ from novelty_perception.recognition.language import Name
 from novelty_perception.recognition.recognizer import Label, Member, Recognizer
 from novelty_perception.results import Verdict
 from novelty_perception.store import CategoryStore
-from novelty_perception.vectors import Scores, Vectors, squash
+from novelty_perception.vectors import Scores, Vectors
 from novelty_perception.views import Similarity
 
 BATCH = 256  # instances that are scored at once
@@ -50,7 +51,7 @@ class Labeller:
         logits = scoring.score(self.recognizer, instances).logits(self.weights)
         return np.where(np.isin(self.recognizer.categories, wanted), logits, -np.inf)
 
-    def threshold(self, instance: Instance) -> float:
+    def _threshold(self, instance: Instance) -> float:
         """The logit from which it is an answer."""
         return self.weights.thresholds[scoring.key_for(self.recognizer, instance)]
 
@@ -88,9 +89,9 @@ class Labeller:
     def _labels(self, instances: Sequence[Instance]) -> list[Label]:
         """The frame's decision, on the map's scores: so a category's SVM and codebook must accept a thing here too."""
         scored = scoring.score(self.recognizer, instances)
-        thresholds = np.array(list(map(self.threshold, instances)), np.float32)
+        thresholds = np.array(list(map(self._threshold, instances)), np.float32)
         decisions = self.recognizer.decide(scored.evidence, scored.logits(self.weights) - thresholds[:, None])
-        chances = squash(decisions.logit + thresholds).tolist()
+        chances = expit(decisions.logit + thresholds, dtype=np.float64).tolist()
         labels = [replace(label, score=chance) if label.category else label
                   for label, chance in zip(self.recognizer.labels(scored.evidence, decisions), chances, strict=True)]
         return list(map(self._with_users_word, instances, labels))

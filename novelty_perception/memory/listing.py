@@ -5,13 +5,13 @@ from itertools import islice
 
 import numpy as np
 
+from novelty_perception.detection import suppression
 from novelty_perception.memory.answers import Thing, Unfamiliar
 from novelty_perception.memory.instance_map import InstanceMap
 from novelty_perception.memory.instances import Instance
 from novelty_perception.memory.labelling import BATCH
 
 _RECURRING = 3  # sightings from which an unnamed object is worth asking about
-_LEGIBLE = 20.0  # pixels of its usual view, from which a person could say what it is
 _MOST_UNFAMILIAR = 50
 
 
@@ -36,7 +36,7 @@ def unfamiliar(instance_map: InstanceMap) -> list[Unfamiliar]:
     """One for each group of `look_alikes` that has a picture to show."""
     def listed(group: Sequence[Instance]) -> Unfamiliar | None:
         leader = group[0]
-        if leader.view.pixels < _LEGIBLE or not (pictures := instance_map.database.pictures(leader.id)):
+        if not (pictures := instance_map.database.pictures(leader.id)):
             return None
         label, = instance_map.labels([leader])
         return Unfamiliar(leader.id, label.likely_parent, _sightings(group), max(one.last_stamp for one in group),
@@ -50,8 +50,9 @@ def look_alikes(instance_map: InstanceMap) -> list[list[Instance]]:
 
     Each joins the first group whose leader it is like, so that no chain links unlike things.
     """
-    seen = sorted((one for one in instance_map.instances.values() if one.is_confirmed),
-                  key=lambda one: -one.sightings)[:2 * BATCH]
+    whole_things = (one for one in instance_map.instances.values()
+                    if one.is_confirmed and one.view.objectness >= suppression.CONFIG.unfamiliar)
+    seen = sorted(whole_things, key=lambda one: -one.sightings)[:2 * BATCH]
     unnamed = [one for one, label in zip(seen, instance_map.labels(seen), strict=True) if not label.category]
     directions = np.array([one.view.direction for one in unnamed])
     groups: dict[int, list[Instance]] = {}  # by the leader's row

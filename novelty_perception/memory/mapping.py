@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from novelty_perception.boxes import Boxes, areas, intersections, iou
 from novelty_perception.memory import existence
@@ -12,11 +13,13 @@ from novelty_perception.memory.association import MOST_SLIP, Pairs, assign, find
 from novelty_perception.memory.existence import Expectation
 from novelty_perception.memory.instance_map import InstanceMap
 from novelty_perception.memory.instances import Instance
+from novelty_perception.memory.keyframes import is_repeat
 from novelty_perception.memory.measurements import Measurement
 from novelty_perception.space.observation import Observation, Vector
 from novelty_perception.space.poses import from_parent
 from novelty_perception.vectors import Scores
 
+_CARRIED = 1.0  # metres from the camera, within which a thing may ride on the robot
 _SAME_BOX = 0.7  # IoU
 _STALE = 4.0  # seconds without a frame, after which nothing is in view
 
@@ -96,7 +99,7 @@ class Mapper:
         pairs, boxes = Pairs.of(measurements, nearby, self._map.kinship), np.array([one.box for one in measurements])
         unshifted = pairs.by_place(self._weights)
         shifted = self._after_a_slip(pairs, unshifted, nearby)
-        looks, last = pairs.by_looks(self._weights), self._last_boxes(measurements, nearby)
+        looks, last = pairs.by_looks(self._weights), self._last_boxes(nearby, measurements)
         continued = np.where(areas(last) > 0, pairs.by_image(self._weights, boxes, last), -np.inf)
         logits = np.where(pairs.are_placed, np.maximum(unshifted, shifted), np.maximum(looks, continued))
         if expected:  # a box with no depth is compared with where each instance should be in the image
@@ -104,8 +107,7 @@ class Mapper:
             projected = replace(pairs, cosines=pairs.cosines[:, :count]).by_image(self._weights, boxes, expected.boxes)
             logits[rows, :count] = projected[rows]
         matches = assign(logits)
-        # What is left and has kept its box has moved with the camera, like a mug on the robot's tray.
-        moved = np.where(iou(boxes, self._last_boxes([], nearby)) > _SAME_BOX, looks, -np.inf)
+        moved = np.where(self._went_along(observation, measurements, nearby), looks, -np.inf)
         moved[list(matches)] = moved[:, list(matches.values())] = -np.inf
         moves, seen = assign(moved), []
         for row, measurement in enumerate(measurements):
@@ -134,7 +136,20 @@ class Mapper:
             unshifted[(shifted > 0).any(axis=1)] = -np.inf
         return shifted
 
-    def _last_boxes(self, tracked: Sequence[Measurement], instances: Sequence[Instance]) -> Boxes:
+    def _went_along(self, observation: Observation, measurements: Sequence[Measurement],
+                    instances: Sequence[Instance]) -> NDArray[np.bool_]:
+        """(k, n): whether a box may show an instance that has kept its place in the image, and not on the map.
+
+        A mug on the robot's tray does that, and so does all that is tracked when the localisation jumps.
+        """
+        tracks = [self._in_view[one.id].track_id if one.id in self._in_view else 0 for one in instances]
+        is_tracked = np.array([[one.track_id or -1] for one in measurements]) == tracks
+        is_near = [[bool(one.extent and np.linalg.norm(one.extent.centre - observation.camera_position) < _CARRIED)]
+                   for one in measurements]
+        overlap = iou(np.array([one.box for one in measurements]), self._last_boxes(instances))
+        return np.asarray((overlap > _SAME_BOX) & (is_tracked | is_near))
+
+    def _last_boxes(self, instances: Sequence[Instance], tracked: Sequence[Measurement] = ()) -> Boxes:
         """(n, 4): where the last keyframe showed each, or where its track now is; empty if it was not in view."""
         boxes, by_track = np.zeros((len(instances), 4), np.float32), {one.track_id: one.box for one in tracked}
         for row, instance in enumerate(instances):
@@ -147,7 +162,8 @@ class Mapper:
         """Lower the odds of what is in plain view and was not detected. Returns those that are no longer there."""
         placed, gone = nearby[:len(expected.boxes)], []
         evidence = existence.miss_evidence(expected, [one.view for one in placed],
-                                           [one.existence for one in placed], self._weights)
+                                           [one.existence for one in placed], self._weights,
+                                           is_repeat=is_repeat(viewpoint))
         for instance, own, is_visible in zip(placed, evidence.tolist(), expected.is_in_plain_view, strict=True):
             if is_visible and instance.is_there and instance not in shown:
                 instance.existence = instance.existence.after(viewpoint, own)

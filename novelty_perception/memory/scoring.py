@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from novelty_perception.memory import existence
+from novelty_perception.memory import existence, measurements
 from novelty_perception.memory.instances import Instance
 from novelty_perception.memory.weights import MapWeights
 from novelty_perception.recognition import decision
@@ -15,13 +15,13 @@ from novelty_perception.recognition.decision import Evidence, Terms, category_lo
 from novelty_perception.recognition.language import Language, log_chance
 from novelty_perception.recognition.questions import Question
 from novelty_perception.recognition.recognizer import Recognizer
-from novelty_perception.space.observation import Extent
 from novelty_perception.space.voxels import shared_volumes
 from novelty_perception.vectors import Scores, Vectors, squash
 
 # The sets of weights, by what has read an instance.
 FULL, LIGHT, PHOTOS = 'answer', 'answer without a second look', 'answer without language'
-RIVALS = ', beside its rivals'  # after one of those, for what the better answers take off a score
+LATER = 'later answer'  # the weights for what better answers take off a score
+_RIVALS = 64  # the best answers, whose looks the others are compared with
 _SUREST = 8.0  # logits of the frame's decision either way
 _COSINE_SCALE = 50  # so that this term is of about the size of the others
 
@@ -51,8 +51,8 @@ def key_for(recognizer: Recognizer, instance: Instance) -> str:
 def score(recognizer: Recognizer, instances: Sequence[Instance]) -> Scored:
     """For one instance or more.
 
-    A name is judged by its words, and a category too, as far as its examples bear its name out. For the rest, and for
-    a taught instance, there is the frame's own decision on the instance's mean view: codebooks, SVMs and looks.
+    The first term is the frame's own decision on an instance's mean view: codebooks, SVMs, words and taught looks.
+    Words count again for a name, and for a category as far as its examples bear its name out.
     """
     views, keys = [one.view for one in instances], np.array([key_for(recognizer, one) for one in instances])
     evidence, learned = recognizer.evidence(views), len(recognizer.members)
@@ -63,7 +63,8 @@ def score(recognizer: Recognizer, instances: Sequence[Instance]) -> Scored:
     detections = np.array([[one.existence.detections] for one in instances], np.float32)
     terms = {'decision': category_logits(unlimited, recognizer.model).clip(-_SUREST, _SUREST),
              'support': np.log(detections.clip(1, existence.CONFIG.viewpoints)),
-             'objectness': log_chance(evidence.objectness)[:, None]}
+             'size': log_chance(np.array([[view.pixels / measurements.CONFIG.full_size] for view in views], np.float32)
+                                .clip(max=1))}
     words, language = evidence.language, recognizer.language
     if words is None or language is None:
         return Scored(evidence, terms, keys)
@@ -78,10 +79,8 @@ def score(recognizer: Recognizer, instances: Sequence[Instance]) -> Scored:
     of_words = {'named': columns(1, 1), 'head': log_chance(columns(words.head.name, words.head.asked)),
                 'second look': log_chance(columns(words.best.name, words.best.asked)),
                 'cosine': _COSINE_SCALE * columns(cosines[:, :learned], cosines[:, learned:]),
-                'learned': columns(1, 0), 'lag': columns(evidence.lag, 0),
-                'svm': columns(evidence.children.evidence, 0)}
+                'learned': columns(1, 0)}
     is_named = columns(words.head.trust * word_shares(evidence), 1)
-    terms['decision'] *= 1 - is_named
     return Scored(evidence, terms | {name: is_named * term for name, term in of_words.items()}, keys)
 
 
@@ -105,13 +104,19 @@ def rough_cosines(recognizer: Recognizer, instances: Sequence[Instance], questio
     return np.hstack(columns)
 
 
-def rivalry_terms(logits: Scores, extents: Sequence[Extent | None]) -> Terms:
-    """What speaks against each of a question's answers (k,), which are sorted best first: the better ones."""
+def rivalry_terms(logits: Scores, instances: Sequence[Instance]) -> Terms:
+    """What speaks against each of a question's answers (k,), which are sorted best first: the better ones.
+
+    A second chair looks like the first and stands apart from it. A false answer seldom does both.
+    """
     duplicate, chances = np.zeros(len(logits)), squash(logits)
-    if placed := [row for row, extent in enumerate(extents) if extent]:
-        centres, sizes = np.array([(extent.centre, extent.size + existence.CONFIG.drift)
-                                   for extent in extents if extent]).swapaxes(0, 1)
+    if placed := [row for row, one in enumerate(instances) if one.extent]:
+        centres, sizes = np.array([(one.extent.centre, one.extent.size.clip(existence.CONFIG.drift))
+                                   for one in instances if one.extent]).swapaxes(0, 1)
         better, worse = KDTree(centres).query_pairs(sizes.max(), p=np.inf, output_type='ndarray').T
         shared = shared_volumes(centres[better] - centres[worse], sizes[better], sizes[worse])
         np.maximum.at(duplicate, np.array(placed)[worse], shared / np.minimum(*sizes.prod(axis=1)[[better, worse]]))
-    return {'later': np.arange(len(logits)) > 0, 'trailing': chances[0] - chances, 'duplicate': np.sqrt(duplicate)}
+    directions = np.array([one.view.direction for one in instances])
+    unlike = 1 - np.tril(directions @ directions[:_RIVALS].T, -1).max(axis=1)
+    unlike[0] = 0
+    return {'trailing': chances[0] - chances, 'unlike': unlike**2, 'duplicate': np.sqrt(duplicate)}

@@ -86,17 +86,14 @@ class Search:
 
     def _against_rivals(self, ranked: Sequence[Answer]) -> list[Answer]:
         """Each scored as what it is in this list: a later answer must also stand beside the better ones."""
-        if not ranked:
-            return []
-        labeller, instances = self.instance_map.labeller, [self.instance_map.instances[one.id] for one in ranked]
-        logits = logit([one.score for one in ranked])
-        terms = scoring.rivalry_terms(logits, [one.extent for one in ranked])
-        keys = [scoring.key_for(labeller.recognizer, one) for one in instances]
-        changes = {key: labeller.weights.logits(key + scoring.RIVALS, terms) for key in set(keys)}
-        logits += [changes[key][row] for row, key in enumerate(keys)]
-        return self.ranked([replace(one, score=float(expit(own)))
-                            for one, instance, own in zip(ranked, instances, logits, strict=True)
-                            if own >= labeller.threshold(instance)])
+        named = [one for one in ranked if one.score == 1]  # a user's word needs no rival, and is none
+        if not (others := [one for one in ranked if one.score < 1]):
+            return named
+        weights, logits = self.instance_map.weights, logit([one.score for one in others])
+        logits += weights.logits(scoring.LATER, scoring.rivalry_terms(
+            logits, [self.instance_map.instances[one.id] for one in others]))
+        return self.ranked([*named, *(replace(one, score=float(expit(own))) for one, own in zip(
+            others, logits, strict=True) if own >= weights.thresholds[scoring.LATER] or one is others[0])])
 
     def _newest_place_first(self, found: list[Answer]) -> list[Answer]:
         """The best answer may have been moved, though its old place has not been seen empty yet."""

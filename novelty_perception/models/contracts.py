@@ -125,7 +125,7 @@ class Backend(Protocol):
 
     @property
     def person_threshold(self) -> float:
-        """The chance in `RegionEmbedder.persons` from which a picture is not kept."""
+        """The share of a box's mask on a person, from which its picture is not kept."""
 
     def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> Features:
         """Read a BGR image (H, W, 3), scaled to the area of about `patches` patches."""

@@ -15,14 +15,14 @@ from novelty_perception.memory.instances import Instance
 from novelty_perception.recognition.decision import Terms, Weights, weighted_sum
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.recognition.word_scores import WordScorer
-from novelty_perception.space.observation import Extent
 from tools.fit_map.regression import Cases, logistic, named
 
 WRONG = 0.04  # the share of questions that may get a wrong first answer
+PRECISION = 0.85  # the share of all answers that must be true
 _PENALTY = 5e-4  # on the square of each weight, for each question
 _ANSWERS = 12  # of a question, on which the rivalry is fitted
 # On other rooms than these, a term that counts the wrong way round would only mislead.
-_BOUNDS = {'lag': (None, 0), 'named': (None, None), 'learned': (None, None)}
+_BOUNDS = {'named': (None, None), 'learned': (None, None)}
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Episode:
 
     asked: Asked
     terms: Terms  # each (n,)
-    extents: Sequence[Extent]
+    instances: Sequence[Instance]
     is_right: NDArray[np.bool_]
 
 
@@ -46,10 +46,8 @@ def episodes(walk: str, instances: Sequence[Instance], interpreter: Perception,
         asking = recognizer.asking([question.name] if question.name else [])
         scored = scoring.score(asking, instances) if question.name else learned
         chosen = np.broadcast_to(np.isin(asking.categories, question.wanted), scored.terms['decision'].shape)
-        extents = [instances[row].extent for row in np.nonzero(chosen)[0]]
-        if extents:
-            yield Episode(asked, Cases.of(scored.terms, chosen, False).terms, extents,
-                          asked.is_met(np.array([one.centre for one in extents])))
+        if rows := [instances[row] for row in np.nonzero(chosen)[0]]:
+            yield Episode(asked, Cases.of(scored.terms, chosen, False).terms, rows, asked.is_met(_places(rows)))
 
 
 def with_nonsense_names(recognizer: Recognizer) -> Recognizer:
@@ -61,8 +59,8 @@ def with_nonsense_names(recognizer: Recognizer) -> Recognizer:
     return replace(recognizer, members=members, words=words)
 
 
-def fit(key: str, asked: Sequence[Episode]) -> tuple[dict[str, Weights], float]:
-    """The weights of `key` and of its rivalry, and its threshold."""
+def fit(asked: Sequence[Episode]) -> tuple[Weights, float]:
+    """The weights of a score, and its threshold."""
     ranking = _ranking(asked)
     logits = [weighted_sum(one.terms, ranking) for one in asked]
     best = np.array([own.max() for own in logits])
@@ -71,9 +69,19 @@ def fit(key: str, asked: Sequence[Episode]) -> tuple[dict[str, Weights], float]:
     scale, shift = logistic([Cases({'best': best}, is_right)]).values()
     weights = named(list(ranking)[:-1], scale * np.array(list(ranking.values())) + np.eye(len(ranking))[-1] * shift)
     wrong = np.sort(np.r_[scale * best[~is_right] + shift, np.zeros(len(asked))])[::-1]
-    threshold = round(float(wrong[int(WRONG * len(asked))]), 3)
-    rivalry = logistic([_later_answers(one, weights) for one in asked if one.asked.answers], has_bias=False, at_most=0)
-    return {key: weights, key + scoring.RIVALS: rivalry}, threshold
+    return weights, round(float(wrong[int(WRONG * len(asked))]), 3)
+
+
+def fit_later(asked: Sequence[Episode], weights: Weights, threshold: float) -> tuple[Weights, float]:
+    """The weights of the rivalry, and the lowest logit from 0 up at which the complete nouns are precise enough."""
+    lists = [(one, own) for one in asked if one.asked.answers and (own := _listed(one, weights, threshold))]
+    rivalry = logistic([replace(Cases.of(own.terms, own.counts, own.is_true), offsets=own.logits[own.counts])
+                        for _, own in lists], has_bias=False, at_most=0)
+    rows = [row for one, own in lists if one.asked.is_complete for row in zip(
+        np.r_[np.inf, (own.logits + weighted_sum(own.terms, rivalry))[1:]], own.is_true, own.is_false, strict=True)]
+    logits, is_true, is_false = np.array(sorted(rows, reverse=True)).T
+    is_precise = np.cumsum(is_true) >= PRECISION * np.cumsum(is_true + is_false)
+    return rivalry, round(float(np.clip(logits[is_precise].min(initial=np.inf), 0, threshold)), 3)
 
 
 def _ranking(asked: Sequence[Episode]) -> Weights:
@@ -96,11 +104,29 @@ def _ranking(asked: Sequence[Episode]) -> Weights:
     return named(names, minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x)
 
 
-def _later_answers(episode: Episode, weights: Weights) -> Cases:
+@dataclass(frozen=True)
+class _Listed:
+    """The rows of an episode that pass the threshold, best first."""
+
+    logits: NDArray[np.float32]
+    terms: Terms  # of their rivalry
+    is_true: NDArray[np.bool_]
+    is_false: NDArray[np.bool_]
+
+    @property
+    def counts(self) -> NDArray[np.bool_]:
+        """The later answers that are true or false."""
+        return (self.is_true | self.is_false) & (np.arange(len(self.logits)) > 0)
+
+
+def _listed(episode: Episode, weights: Weights, threshold: float) -> _Listed | None:
     logits = weighted_sum(episode.terms, weights)
-    rows = np.argsort(-logits)[:min(_ANSWERS, max(1, (logits > 0).sum()))]
-    extents = [episode.extents[row] for row in rows]
-    is_true, is_false = episode.asked.matched(np.array([one.centre for one in extents]))
-    counts = (is_true | is_false) & (np.arange(len(rows)) > 0)
-    return replace(Cases.of(scoring.rivalry_terms(logits[rows], extents), counts, is_true),
-                   offsets=logits[rows][counts])
+    rows = np.argsort(-logits)[:min(_ANSWERS, (logits >= threshold).sum())]
+    if not (instances := [episode.instances[row] for row in rows]):
+        return None
+    return _Listed(logits[rows], scoring.rivalry_terms(logits[rows], instances),
+                   *episode.asked.matched(_places(instances)))
+
+
+def _places(instances: Sequence[Instance]) -> NDArray[np.float64]:
+    return np.array([one.extent.centre for one in instances])

@@ -35,12 +35,12 @@ def _fit() -> dict[str | None, MapWeights]:
                         for pair in _episodes(walk, instances, full, light, off)]
                  for walk in tqdm(WALKS, 'questions', leave=False)}
     for left_out, model in folds.items():
-        for key in (scoring.FULL, scoring.LIGHT, scoring.PHOTOS):
-            weights, threshold = answers.fit(key, [episode for walk in WALKS if walk != left_out
-                                                   for own, episode in asked[walk] if own == key])
-            model = replace(model, weights={**model.weights, **weights},
-                            thresholds={**model.thresholds, key: threshold})
-        folds[left_out] = model
+        training = {key: [one for walk in WALKS if walk != left_out for own, one in asked[walk] if own == key]
+                    for key in model.thresholds}
+        fits = {key: answers.fit(own) for key, own in training.items()}
+        fits[scoring.LATER] = answers.fit_later(training[scoring.FULL], *fits[scoring.FULL])
+        folds[left_out] = replace(model, weights={**model.weights, **{key: own for key, (own, _) in fits.items()}},
+                                  thresholds={key: threshold for key, (_, threshold) in fits.items()})
     return folds
 
 
