@@ -130,12 +130,16 @@ class Database:
         return self._connection.execute('SELECT viewpoint, quality, picture FROM views WHERE thing = ? '
                                         'ORDER BY quality DESC LIMIT ?', (id, most)).fetchall()
 
-    def add_picture(self, id: int, viewpoint: int, quality: float, jpeg: bytes) -> None:
-        """An instance keeps its best few, and one from each viewpoint."""
+    def picture_times(self, id: int) -> dict[int, float]:
+        """When each of an instance's pictures was taken, by its viewpoint."""
+        return dict(self._connection.execute('SELECT viewpoint, taken FROM views WHERE thing = ?', (id,)))
+
+    def add_picture(self, id: int, viewpoint: int, quality: float, jpeg: bytes, taken: float | None = None) -> None:
+        """An instance keeps its best few, and one from each viewpoint. By default it was `taken` now."""
         self._connection.execute(
             'INSERT INTO views VALUES (?, ?, ?, ?, ?) ON CONFLICT (thing, viewpoint) DO UPDATE SET (quality, taken, '
             'picture) = (excluded.quality, excluded.taken, excluded.picture) WHERE excluded.quality > quality',
-            (id, viewpoint, quality, time.time(), jpeg))
+            (id, viewpoint, quality, time.time() if taken is None else taken, jpeg))
         self._drop_poor_pictures(id)
 
     def with_expired_pictures(self, before: float) -> list[int]:

@@ -105,7 +105,7 @@ class InstanceMap:
             own, other = first.existence.detected_from, second.existence.detected_from
             # Two that keyframes have mostly shown side by side are two, however near.
             if 2 * len(own & other) < max(1, min(len(own), len(other))):
-                self._merge(first, second)
+                self.merge(first, second)
 
     def merge_moved(self, shown: Sequence[Instance], just_gone: Sequence[Instance]) -> None:
         """Join each instance that is gone with a newer one that is it, at its new place."""
@@ -115,7 +115,7 @@ class InstanceMap:
         newer = [one for one in map(self.instances.get, lately) if one and one.extent]
         if gone and newer:
             for row, column in assign(self.succession(newer, gone)).items():
-                self._merge(gone[column], newer[row], has_moved=True)
+                self.merge(gone[column], newer[row], has_moved=True)
 
     def succession(self, newer: Sequence[Instance], older: Sequence[Instance]) -> np.ndarray:
         """(k, n): the logits that each of the `newer` is one of the `older`, having turned up after that was seen."""
@@ -153,7 +153,7 @@ class InstanceMap:
         """A name whose category is forgotten still counts, since the forget may be undone."""
         return bool(instance.given_name and (instance.keeps_pictures or self.labeller.given(instance)))
 
-    def _merge(self, first: Instance, second: Instance, *, has_moved: bool = False) -> None:
+    def merge(self, first: Instance, second: Instance, *, has_moved: bool = False) -> None:
         """The older id stays. Two things that a user has named differently stay apart."""
         if (first is second or not {first.id, second.id} <= self.instances.keys()
                 or len({first.given_name, second.given_name} - {''}) > 1):

@@ -36,10 +36,15 @@ class Instance:
     last_time: float = 0.0
     given_name: str = ''  # the key of the category that a user called it
     given_with: str = ''  # the digest of a picture that the category holds for as long as that naming stands
+    namings: int = 0  # how often its given name has changed, so that a fleet can tell the later one
     denied_names: list[str] = field(default_factory=list)  # keys too
     known_as: str = ''  # the key of the category that it is, or was until that was forgotten
     keeps_pictures: bool = False  # or else they expire
     uid: str = field(default_factory=lambda: uuid.uuid4().hex[:16])  # the same on every robot of a fleet
+    merged_uids: list[str] = field(default_factory=list)  # under which a fleet knew the records that it absorbed
+    version: int = 0  # of what was seen of it, in a fleet; 0 until it is shared
+    version_digest: str = ''  # tells apart two versions with one number
+    shared_state: str = ''  # a digest of how it was here at that version, by which the fleet notices a change
     id: int = 0  # 0 until it is stored
 
     @classmethod
@@ -89,6 +94,9 @@ class Instance:
         self.voxels, self.goal, self.goal_merit = None, None, 0.0
         self.existence = Existence(earlier_detections=self.existence.detections)
 
+    def set_given_name(self, key: str, picture_digest: str) -> None:
+        self.given_name, self.given_with, self.namings = key, picture_digest, self.namings + 1
+
     def absorb(self, other: Instance) -> None:
         """Become one with another record of the same object."""
         self._blend(other.view, other.weight, other.voxels)
@@ -105,7 +113,10 @@ class Instance:
         self.sightings = max(self.sightings, other.sightings)
         self.first_time = min(self.first_time, other.first_time)
         self.denied_names = sorted({*self.denied_names, *other.denied_names})
+        shared_uids = {uid for one in (self, other) if one.version for uid in (one.uid, *one.merged_uids)}
         self.uid = min(self.uid, other.uid)  # two robots that merge the same pair must agree
+        self.merged_uids = sorted(shared_uids - {self.uid})
+        self.namings, self.version = max(self.namings, other.namings), max(self.version, other.version)
 
     def _blend(self, view: View, weight: float, voxels: Voxels | None) -> None:
         own = min(self.weight, _HISTORY * self.best_weight)

@@ -12,7 +12,8 @@ from novelty_perception.views import View
 
 # Attributes of Instance that are stored under their own names.
 _KEYS = ('weight', 'best_weight', 'look_weight', 'look_quality', 'goal_merit', 'sightings', 'last_stamp', 'first_time',
-         'last_time', 'given_name', 'given_with', 'denied_names', 'known_as', 'uid')
+         'last_time', 'given_name', 'given_with', 'namings', 'denied_names', 'known_as', 'uid', 'merged_uids',
+         'version', 'version_digest', 'shared_state')
 
 
 def state_of(instance: Instance) -> str:

@@ -50,7 +50,7 @@ def name_object(held: Held, perception: Perception, rejections: Rejections, id: 
         for key in instance_map.labeller.keys_of(category.name):
             rejections.withdraw(key, _directions(group), instance_map.labeller.similarity.same)
         for own in filter(None, (instance_map.find(one.id) for one in group)):
-            own.given_name, own.given_with = name_key(category.name), ''.join(from_camera[-1:])
+            own.set_given_name(name_key(category.name), ''.join(from_camera[-1:]))
             instance_map.database.save(own)
     return lesson
 
@@ -68,7 +68,7 @@ def reject(held: Held, perception: Perception, rejections: Rejections, id: int, 
         rejections.add(name_key(category), _directions(group))
         for instance in group:
             if instance.given_name in instance_map.labeller.keys_of(category):
-                instance.given_name = instance.given_with = ''
+                instance.set_given_name('', '')
             instance.denied_names = sorted({*instance.denied_names, name_key(category)})
             instance_map.database.save(instance)
     return category
