@@ -1,7 +1,7 @@
 """What is known about one category: the record that learning makes and the store keeps."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -51,6 +51,7 @@ class Example:
     credit: Credit | None = None
     dropped: str | None = None  # a DropReason as it is stored; None if it was learned from
     box: tuple[float, ...] | None = None  # x0, y0, x1, y1 of the object, as fractions of the picture; None for all
+    digest: str = field(default='', compare=False)  # of its picture, once that was left out of an export or a fleet
 
     @property
     def explanation(self) -> str:

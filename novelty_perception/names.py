@@ -11,7 +11,7 @@ from functools import lru_cache
 from novelty_perception.errors import ErrorCode, NoveltyError
 
 MAX_NAME_LENGTH = 64
-_MAX_KEY_BYTES = 240  # file names end at 255
+MAX_KEY_BYTES = 240  # file names end at 255
 
 _DIRECTION_OVERRIDES = frozenset('\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069')
 _SILENT = re.compile("['\u2019\u02bc\u00ad\u200c-\u200f\ufe00-\ufe0f\ufeff]")  # apostrophes, joiners, selectors
@@ -31,6 +31,8 @@ _SAME_SIGN = str.maketrans({
     '_': ' ', '×': '*', '⁄': '/', '∕': '/', **dict.fromkeys('‐‑‒–—−', '-'), **dict.fromkeys('‘’′ʼ', "'"),
     **dict.fromkeys('“”', '"')})
 _DIGEST_LENGTH = 10
+_VERSION = re.compile(r'( \(version [0-9a-f]{4}\))+$')
+_BEFORE_VERSION = MAX_NAME_LENGTH - len(' (version 0000)')
 
 _IRREGULAR = {
     'cacti': 'cactus', 'cds': 'cd', 'children': 'child', 'feet': 'foot', 'fungi': 'fungus', 'geese': 'goose',
@@ -55,7 +57,7 @@ _ADD_ES = (
 def clean_name(text: str) -> str:
     """`text` as it is stored and shown: the user's own spelling with its spaces tidied. Raises INVALID_NAME."""
     name = unicodedata.normalize('NFC', ' '.join(text.split()))
-    if len(name) > MAX_NAME_LENGTH or len('_'.join(_words(name)).encode()) > _MAX_KEY_BYTES:
+    if len(name) > MAX_NAME_LENGTH or len('_'.join(_words(name)).encode()) > MAX_KEY_BYTES:
         raise _invalid(f'The name {name[:20]!r}... is longer than the limit of {MAX_NAME_LENGTH} characters.')
     if any(unicodedata.category(char) in ('Cc', 'Cs') or char in _DIRECTION_OVERRIDES for char in name):
         raise _invalid(f'The name {name!r} holds a control character or is not valid text.')
@@ -81,7 +83,7 @@ def name_key(text: str) -> str:
     if not signs:
         return words
     digest = hashlib.sha256(' '.join([words, *signs]).encode()).hexdigest()[:_DIGEST_LENGTH]
-    return words.encode()[:_MAX_KEY_BYTES - _DIGEST_LENGTH - 1].decode(errors='ignore') + '-' + digest
+    return words.encode()[:MAX_KEY_BYTES - _DIGEST_LENGTH - 1].decode(errors='ignore') + '-' + digest
 
 
 def format_1_key(text: str) -> str:
@@ -94,6 +96,25 @@ def endings(name: str) -> list[str]:
     """What is left of a name without its first words, longest first: "my coffee mug" gives "coffee mug" and "mug"."""
     words = name.replace('_', ' ').split()
     return [' '.join(words[start:]) for start in range(1, len(words)) if words[start][0].isalpha()]
+
+
+def version_name(name: str, digest: str) -> str:
+    """The name under which a category is kept when a fleet has another version of it."""
+    return f'{name[:_BEFORE_VERSION].rstrip()} (version {digest[:4]})'
+
+
+def original_name(name: str) -> str:
+    """Without what `version_name` has added."""
+    original = _VERSION.sub('', name)
+    return original if is_name(original) else name
+
+
+def are_versions(first: str, second: str) -> bool:
+    """Whether these name one category, or versions of it."""
+    if not (_VERSION.search(first) or _VERSION.search(second)):
+        return name_key(first) == name_key(second)
+    first, second = (original_name(name)[:_BEFORE_VERSION] for name in (first, second))
+    return is_name(first) and is_name(second) and name_key(first) == name_key(second)
 
 
 def _signs(name: str) -> list[str]:

@@ -71,8 +71,12 @@ def _forget(call: Invocation) -> int:
     return SUCCESS
 
 
+def _undo_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument('name', metavar='NAME', nargs='?', help='take back the last change of this category only')
+
+
 def _undo(call: Invocation) -> int:
-    name = call.perception.undo()
+    name = call.perception.store.undo(call.arguments.name)
     call.console.result({'restored': name}, f'Restored {name}.')
     return SUCCESS
 
@@ -96,5 +100,5 @@ COMMANDS = (
     Command('list', 'List the categories in the store.', _list),
     Command('show', "List a category's kept and dropped images, and save a contact sheet.", _show, _show_arguments),
     Command('forget', 'Remove a category.', _forget, _name_argument),
-    Command('undo', 'Take back the last replace, move or forget.', _undo),
+    Command('undo', 'Take back the last replace, move or forget.', _undo, _undo_arguments),
 )

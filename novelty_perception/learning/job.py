@@ -152,7 +152,7 @@ class LearnJob:
             return  # a place or a surface is all of its photo
         naming = (lambda rows: language.head_chances(rows) @ words) if language and words is not None else None
         known = next((member.views for member in members if member.name == self._name and self._earlier), None)
-        counters = [picture for picture in (*self._earlier, *self._counters) if picture.is_counter]
+        counters = [picture for picture in (*self._earlier, *self._counters) if picture.is_counter and picture.jpeg]
         located = Locator(learner, self._progress, self._instance, naming, known).located(
             self._pictures, counters, self._name)
         if found := sum(bool(new.example.box and old.original)
@@ -212,7 +212,8 @@ class LearnJob:
         pictures = list(map(Picture, self._old.examples, self._store.pictures(self._name)))
         # A starter category lists no examples, but what it was learned from must count in every later addition.
         unlisted = [Picture(Example('not included', 'file'), b'')] * len(self._old.arrays.get('embeddings', ()))
-        return [picture for picture in pictures if picture.jpeg or not picture.example.dropped] or unlisted
+        # An example with a digest stays even if it is of no use here, since another robot holds its picture.
+        return [one for one in pictures if one.jpeg or one.example.digest or not one.example.dropped] or unlisted
 
     def _gathered(self) -> tuple[list[Picture], list[str]]:
         if self._choosing_again:

@@ -44,9 +44,9 @@ def rebuilt(category: Category, store: CategoryStore, backend: Backend, threads:
 def _starter(category: Category, has_picture: np.ndarray, backend: Backend) -> CategoryModel | None:
     """This release's own version of the starter category that `category` began as, if it did."""
     path = STARTER_SET / file_name(category.name)
-    from_camera = any(example.origin == 'camera' for example, pictured in zip(
+    was_added_to = any(example.origin == 'camera' or example.digest for example, pictured in zip(
         (example for example in category.examples if not example.dropped), has_picture, strict=True) if not pictured)
-    if from_camera or not path.exists() or (starter := read_category(path, str(path))).model_id != backend.model_id:
+    if was_added_to or not path.exists() or (starter := read_category(path, str(path))).model_id != backend.model_id:
         return None
     return CategoryModel.from_arrays(starter.arrays, backend.background)
 

@@ -3,16 +3,18 @@
 import difflib
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import dropwhile
 from pathlib import Path
 
-from novelty_perception.category import Category
+from novelty_perception.category import Category, Origin
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.names import format_1_key, name_key
+from novelty_perception.names import are_versions, format_1_key, name_key, original_name
 from novelty_perception.store import category_file, disk, exchange, seeding
 from novelty_perception.store.category_file import file_name, file_names, invalid_file, same_content
-from novelty_perception.store.history import History
+from novelty_perception.store.forgets import Forgets
+from novelty_perception.store.history import History, Step
 from novelty_perception.store.index import FolderIndex, Snapshot
 
 _log = logging.getLogger(__name__)
@@ -31,7 +33,7 @@ class CategoryStore:
         self._check_import = check_import
         self.folder = Path(folder).absolute()
         self._index = FolderIndex(self.folder)
-        self._history = History(self.folder)
+        self._history, self._forgets = History(self.folder), Forgets(self.folder)
 
     def snapshot(self) -> Snapshot:
         """The store now. The same object while nothing changes, and the same Category for each unchanged file."""
@@ -50,6 +52,22 @@ class CategoryStore:
         path = self._file_of(name)
         return category_file.read_with_pictures(path, str(path))[1]
 
+    def camera_digests(self, name: str) -> list[str]:
+        """Of the category's pictures from a camera, in order, also of those that were left out."""
+        path = self._file_of(name)
+        category, pictures = category_file.read_with_pictures(path, str(path))
+        digests = zip(category.examples, category_file.picture_digests(category, pictures), strict=True)
+        return [digest for example, digest in digests if example.origin == 'camera']
+
+    def completed(self, category: Category, pictures: Sequence[bytes]) -> Sequence[bytes]:
+        """Its `pictures`, with those that were left out filled in from the store's own version of it, or its last."""
+        path = self._path(category.name)
+        last = next((step.saved for step in self._history.steps() if step.saved.name == path.name), None)
+        for file in filter(None, (path, last)):
+            with suppress(NoveltyError):  # there is none, or it is damaged
+                pictures = exchange.filled_in(category, pictures, file)
+        return pictures
+
     def write(self, category: Category, pictures: Sequence[bytes], *, replacing: Category | None = None,
               undoable: bool = True) -> None:
         """Add `category`, or put it in the place of `replacing`. `undoable=False` is for rebuilding in place."""
@@ -65,34 +83,56 @@ class CategoryStore:
             self._check_place(category, taken, old)
             self._put(category, data, old, undoable=undoable)
 
-    def forget(self, name: str) -> None:
-        """Remove a category, or a file of that name that cannot be used. `undo` brings it back."""
+    def forget(self, name: str, *, from_peer: bool = False) -> None:
+        """Remove a category with its other versions, or a file of that name that cannot be used. `undo` brings it back.
+
+        A forget `from_peer` removes just that one. Nobody here may notice it for long, so it always stays undoable.
+        """
         self._forgettable(name, self._index.snapshot(rescan=True))  # a mistyped folder should not become a store
         with self._writing() as snapshot:
-            self._history.remove(self._forgettable(name, snapshot))
+            path, by_path = self._forgettable(name, snapshot), {own: one for one, own in snapshot.paths.items()}
+            if path in by_path and self._is_usable(by_path[path]):
+                versions = [] if from_peer else [own for own, one in by_path.items()
+                                                 if _is_version_of(one.name, by_path[path].name)]
+                for own in (*versions, path):
+                    self._forgets.add(own.stem)
+                    self._history.remove(own, lasting=from_peer)
+            else:  # to set a damaged file aside is no decision about the category
+                self._history.remove(path, lasting=from_peer)
 
-    def undo(self) -> str:
-        """Take back the last replace or forget, and return the name of the category that came back."""
-        nothing = NoveltyError(ErrorCode.NOTHING_TO_UNDO, 'There is no replace or forget to undo.')
-        if self._history.last() is None:
+    def undo(self, name: str | None = None) -> str:
+        """Take back the last replace or forget, of any category or of this one. Returns the name that came back."""
+        files = file_names(name) if name else None
+
+        def steps() -> Iterator[Step]:
+            return dropwhile(lambda step: files is not None and step.saved.name not in files, self._history.steps())
+
+        nothing = NoveltyError(ErrorCode.NOTHING_TO_UNDO,
+                               f'There is no replace or forget {f"of {name!r} " if name else ""}to undo.')
+        if next(steps(), None) is None:
             raise nothing
-        with self._writing() as snapshot:
-            step = self._history.last()
-            if step is None:
+        with self._writing():
+            earlier = steps()
+            if (step := next(earlier, None)) is None:
                 raise nothing
-            try:
-                category = category_file.read_category(step.saved, str(step.saved))
-            except NoveltyError:
-                name = step.saved.stem  # an unusable file goes back as it was
-            else:
-                name = category.name
-                if step.saved.name in file_names(name):
-                    step = self._history.renamed(step, file_name(name))
-                others = {key: other for key, other in snapshot.by_key.items()
-                          if file_name(other.name) not in (step.current.name, step.saved.name)}
-                _check_names_free(category, others, None, f', so {step.saved} cannot be put back')
-            self._history.restore(step)
-            return name
+            restored, was_forgotten = _saved_name(step), not step.current.exists()
+            self._restore(step)
+            for step in earlier:  # its other versions were forgotten just before it
+                if not (was_forgotten and _is_version_of(_saved_name(step), restored)) or step.current.exists():
+                    break
+                self._restore(step)
+            return restored
+
+    def forgotten(self) -> set[str]:
+        """The keys of the categories that a person has removed, unlike those whose files are merely missing."""
+        if self._forgets.ended():  # a file was copied back by hand
+            with disk.locked(self.folder):
+                self._forgets.settle()
+        return self._forgets.standing()
+
+    def is_seeded(self, name: str) -> bool:
+        """Whether the category is only there because it came with the starter set."""
+        return seeding.is_seeded(self._path(name))
 
     def restorable(self) -> set[str]:
         """The keys of the categories that `undo` can still bring back."""
@@ -108,9 +148,9 @@ class CategoryStore:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'{path} exists already; replace it or name another file.')
         exchange.write_export(files, Path(path), camera_pictures=camera_pictures)
 
-    def shareable(self, name: str, *, camera_pictures: bool) -> bytes:
-        """One category's file, as an export would hold it."""
-        return exchange.shareable(self._file_of(name), camera_pictures=camera_pictures)
+    def shareable(self, name: str, withheld: Collection[Origin]) -> bytes:
+        """One category's file, without the pictures of these origins."""
+        return exchange.shareable(self._file_of(name), withheld)
 
     def checked(self, data: bytes, label: str) -> tuple[Category, tuple[bytes, ...]]:
         """Such a file's category and pictures, checked as an import is."""
@@ -167,6 +207,30 @@ class CategoryStore:
                     disk.move(path, self._path(category.name))
                     snapshot = self._index.snapshot(rescan=True)
             yield snapshot
+            self._forgets.settle()
+
+    def _restore(self, step: Step) -> None:
+        try:
+            category = category_file.read_category(step.saved, str(step.saved))
+        except NoveltyError:
+            pass  # an unusable file goes back as it was
+        else:
+            if step.saved.name in file_names(category.name):
+                step = self._history.renamed(step, file_name(category.name))
+            others = {key: other for key, other in self._index.snapshot(rescan=True).by_key.items()
+                      if file_name(other.name) not in (step.current.name, step.saved.name)}
+            _check_names_free(category, others, None, f', so {step.saved} cannot be put back')
+        if step.current.name != step.saved.name:  # it was replaced under another name, which now goes
+            self._forgets.add(step.current.stem)
+        self._history.restore(step)
+        self._forgets.add_undo(step.saved.stem)
+
+    def _is_usable(self, category: Category) -> bool:
+        try:
+            self._check_import(category)
+        except NoveltyError:
+            return False
+        return True
 
     def _path(self, name: str) -> Path:
         return self.folder / file_name(name)
@@ -203,10 +267,23 @@ class CategoryStore:
 
     def _put(self, category: Category, data: bytes, old: Category | None, *, undoable: bool) -> None:
         path = self._path(category.name)
+        if old is not None and self._path(old.name) != path:
+            self._forgets.add(name_key(old.name))
         if old is not None and (undoable or self._path(old.name) != path):
             self._history.replace(self._path(old.name), path, data)
         else:
             disk.write_atomically(path, data)
+
+
+def _saved_name(step: Step) -> str:
+    try:
+        return category_file.read_category(step.saved, str(step.saved)).name
+    except NoveltyError:
+        return step.saved.stem
+
+
+def _is_version_of(name: str, original: str) -> bool:
+    return original_name(name) != name and original_name(original) == original and are_versions(name, original)
 
 
 def _keys(category: Category) -> dict[str, str]:

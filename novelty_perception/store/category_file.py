@@ -1,11 +1,12 @@
 """One category to and from the bytes of its file. Whatever is read is treated as untrusted."""
 
+import hashlib
 import io
 import json
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -55,7 +56,23 @@ def encode(category: Category, pictures: Sequence[bytes]) -> bytes:
 
 
 def same_content(first: Category, second: Category) -> bool:
-    return first is second or (_description(first) == _description(second) and _arrays(first) == _arrays(second))
+    return first is second or content_digest(first) == content_digest(second)
+
+
+def content_digest(category: Category) -> str:
+    """The same with its pictures and without them. Fleets keep it in their ledgers, so it never changes."""
+    examples = tuple(replace(example, digest='') for example in category.examples)
+    return digest_of(encode(replace(category, examples=examples), [b''] * len(examples)))
+
+
+def picture_digests(category: Category, pictures: Sequence[bytes]) -> list[str]:
+    """One for each example, also where its picture was left out; empty if it never had one."""
+    return [digest_of(picture) if picture else example.digest
+            for example, picture in zip(category.examples, pictures, strict=True)]
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def pack(members: Mapping[str, bytes]) -> bytes:
@@ -131,7 +148,7 @@ def _is_picture(data: bytes) -> bool:
 
 def _description(category: Category) -> bytes:
     """In format 1 unless it needs more, so that equal categories keep equal bytes from release to release."""
-    examples = [{key: value for key, value in asdict(example).items() if key != 'box' or value}
+    examples = [{key: value for key, value in asdict(example).items() if key not in ('box', 'digest') or value}
                 for example in category.examples]
     more = {key: getattr(category, key) for key in ('instance', 'threshold')
             if getattr(category, key) != getattr(Category, key)}
@@ -188,7 +205,8 @@ def _example(entry: Any) -> Example:
         origin=entry['origin'],
         credit=None if credit is None else Credit(*(_text(credit[field.name]) for field in fields(Credit))),
         dropped=None if entry['dropped'] is None else _text(entry['dropped']),
-        box=_box(entry['box']) if entry.get('box') else None)
+        box=_box(entry['box']) if entry.get('box') else None,
+        digest=_text(entry.get('digest', '')))
 
 
 def _box(value: object) -> tuple[float, ...]:

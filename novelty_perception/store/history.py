@@ -5,6 +5,7 @@ the store changes, so a kill at any moment leaves either the old state or the ne
 """
 
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from novelty_perception.store.category_file import SUFFIX
 
 UNDO_STEPS = 50
 _SUCCESSOR = '.successor'  # an empty file named after the new category, where a replace changed the name
+_LASTING = 'lasting'  # an empty file in a step that is never pruned
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,12 @@ class History:
         self._store = store
         self._steps = store / '.undo'
 
-    def remove(self, path: Path) -> None:
-        disk.move(path, self._new_step() / path.name)
+    def remove(self, path: Path, *, lasting: bool) -> None:
+        """A `lasting` step stays however many follow it."""
+        step = self._new_step()
+        if lasting:
+            (step / _LASTING).touch()
+        disk.move(path, step / path.name)
         self._prune()
 
     def replace(self, old: Path, new: Path, data: bytes) -> None:
@@ -42,12 +48,12 @@ class History:
             old.unlink()
         self._prune()
 
-    def last(self) -> Step | None:
+    def steps(self) -> Iterator[Step]:
+        """The latest first."""
         for step in reversed(self._numbered()):
             for saved in step.glob('*' + SUFFIX):
                 successor = next(step.glob('*' + _SUCCESSOR), saved)
-                return Step(saved, self._store / (successor.stem + SUFFIX))
-        return None
+                yield Step(saved, self._store / (successor.stem + SUFFIX))
 
     def renamed(self, step: Step, name: str) -> Step:
         """Rename the step's saved file to `name`, and return the step as it then is."""
@@ -58,7 +64,7 @@ class History:
                     self._store / name if step.current.name == step.saved.name else step.current)
 
     def saved_keys(self) -> set[str]:
-        return {saved.stem for step in self._numbered() for saved in step.glob('*' + SUFFIX)}
+        return {step.saved.stem for step in self.steps()}
 
     def restore(self, step: Step) -> None:
         """Put the old file back. What it displaces is kept under `.undone`."""
@@ -83,5 +89,5 @@ class History:
         return step
 
     def _prune(self) -> None:
-        for step in self._numbered()[:-UNDO_STEPS]:
+        for step in [step for step in self._numbered() if not (step / _LASTING).exists()][:-UNDO_STEPS]:
             shutil.rmtree(step, ignore_errors=True)  # the change itself has succeeded

@@ -8,6 +8,7 @@ from pathlib import Path
 from novelty_perception.names import name_key
 from novelty_perception.store import disk
 from novelty_perception.store.category_file import read_category
+from novelty_perception.store.forgets import Forgets
 from novelty_perception.store.history import History
 from novelty_perception.store.index import FolderIndex, category_paths
 
@@ -22,7 +23,7 @@ class SeedPlan:
 
 def plan_seeding(shipped_folder: Path, store: Path, index: FolderIndex) -> SeedPlan | None:
     """The files to copy into the store and its new record, or None if it is up to date."""
-    recorded, removed = _read_record(store), History(store).saved_keys()
+    recorded, removed = _read_record(store), History(store).saved_keys() | Forgets(store).standing()
     copies, record = [], dict(recorded or {})
     for shipped in category_paths(shipped_folder) if shipped_folder.is_dir() else ():
         ours, theirs = _digest(store / shipped.name), _digest(shipped)
@@ -46,6 +47,12 @@ def carry_out(plan: SeedPlan, store: Path) -> None:
         disk.write_atomically(store / shipped.name, shipped.read_bytes())
     # Last, so that seeding that was cut short is taken up again.
     disk.write_atomically(store / _RECORD, json.dumps(plan.record, indent=1, sort_keys=True).encode())
+
+
+def is_seeded(path: Path) -> bool:
+    """Whether this file of a store is only there because it was shipped: nobody has changed it, or brought it back."""
+    recorded = (_read_record(path.parent) or {}).get(path.name)
+    return bool(recorded and recorded == _digest(path) and path.stem not in Forgets(path.parent).ever())
 
 
 def _fits(shipped: Path, store: Path, index: FolderIndex, *, refresh: bool) -> bool:
