@@ -55,7 +55,7 @@ class FleetSettings:
         'that nothing is shared.', pattern='([A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*)?', read_only=True)
     domain: int = _setting(-1, "The DDS domain on which the fleet meets; -1 means the robot's own.", bounds=(-1, 232),
                            read_only=True)
-    pictures: bool = _setting(False, "Whether pictures from this robot's camera go to the fleet too.", read_only=True)
+    pictures: bool = _setting(False, 'Whether pictures from cameras and files go to the fleet too.', read_only=True)
 
 
 @dataclass(frozen=True)

@@ -1,129 +1,246 @@
-"""A map's instances, as a collection for a fleet."""
+"""A map's instances in a fleet. None is ever deleted by a peer: that a thing is gone is part of its record."""
 
-import base64
 import json
-import time
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from operator import attrgetter
 
 from novelty_perception.api import Perception
 from novelty_perception.errors import ErrorCode, NoveltyError
-from novelty_perception.fleet.stored import digest_of
-from novelty_perception.media.files import decode_image
-from novelty_perception.memory import Memory, instances, records
+from novelty_perception.fleet import instance_content, reconciling
+from novelty_perception.fleet.announcer import PAGE
+from novelty_perception.fleet.instance_content import MOST_LISTED, UID, Content, Picture
+from novelty_perception.fleet.replica import MOST_FETCHED, Items, Ledger, Replica, remember
+from novelty_perception.fleet.versions import Version
+from novelty_perception.memory import Memory, existence
+from novelty_perception.memory.association import Pairs
 from novelty_perception.memory.instance_map import InstanceMap
 from novelty_perception.memory.instances import Instance
-from novelty_perception.models.siglip2_graph import DIM
-from novelty_perception.views import COLOUR_BINS
 
-_PLACE, _TIME = 0.1, 120.0  # metres and seconds: a smaller change is no news
-_FARTHEST = 1e7  # metres from the map's origin; a UTM map's coordinates stay below it
-_LARGEST_PICTURE = 2**20  # pixels
+# None of these is changed in place, so an instance is as it was while they are equal.
+_parts_of = attrgetter('view', 'voxels', 'existence', 'last_time', 'uid', 'version', 'namings', 'denied_names',
+                       'known_as')
 
 
-class Instances:
-    """Those that are confirmed and placed."""
+class Instances(Replica):
+    """Each is offered under its uid, and under those that were merged into it. The memory is held only briefly."""
+
+    noun = 'thing'
 
     def __init__(self, perception: Perception, memory: Memory) -> None:
-        self._perception, self._memory = perception, memory
+        super().__init__(perception)
+        self._memory, self._ledger = memory, Ledger(perception, self.scope)
+        self._noted: dict[int, tuple[Instance, object, tuple[str, ...]]] = {}  # by id: it, its parts and its uids
+        self._instances: Mapping[int, Instance] = {}  # the memory's own table
+        self._ids: dict[str, int] = {}  # by uid
+        self._gone = self._ledger.read(lambda entry: Version(**entry))  # found gone, and no longer in the memory
+        self._let_go: dict[str, Version] = {}  # what the memory has dropped for another reason, such as to make room
+        self._most = perception.settings.memory.max_things
+        self._horizon = 0.0  # the median version in the memory
+        self._is_saved = True
+        self.versions |= self._gone
 
-    @property
-    def scope(self) -> str:
-        settings = self._perception.settings
-        return json.dumps(['instance', settings.map_id, settings.map_frame, self._perception.backend().model_id])
+    @staticmethod
+    def scope_of(perception: Perception) -> str:
+        settings = perception.settings
+        return json.dumps(['instance 2', settings.map_id, settings.map_frame, perception.backend().model_id])
 
-    def digests(self) -> dict[str, str | None]:
-        with self._memory.held(writes=False) as instance_map:
-            if instance_map.database.problem:
-                raise NoveltyError(ErrorCode.STORE_FAILED, instance_map.database.problem)
-            return dict.fromkeys(instance_map.let_go) | {
-                one.uid: _digest(one) for one in instance_map.instances.values()
-                if one.extent and one.hits >= instances.CONFIG.confirmed_hits}
+    def refresh(self) -> None:
+        with self._held(writes=False) as instance_map:
+            instances = dict(instance_map.instances)
+        self._note_dropped(instances)
+        due = []
+        for id, instance in instances.items():
+            if id not in self._noted or self._noted[id][1] != _parts_of(instance):
+                if reconciling.is_shareable(instance) and reconciling.has_news(instance):
+                    due.append(id)
+                    self._ids[instance.uid] = id
+                else:
+                    self._note(instance)
+        for start in range(0, min(len(due), PAGE), MOST_FETCHED):  # no more could be announced in this round
+            with self._held() as instance_map:
+                for id in due[start:start + MOST_FETCHED]:
+                    self._current(instance_map, id)
+        if self._is_full():
+            self._horizon = statistics.median(one.version for one in instances.values())
+        self._save()
 
-    def read(self, key: str) -> bytes:
-        with self._memory.held(writes=False) as instance_map:
-            if (instance := _find(instance_map, key)) is None:
-                raise NoveltyError(ErrorCode.BUSY, 'It was forgotten just now.')
-            views = []
-            for one in filter(None, (*instance.views.each, instance.steady_view)):
-                picture = instance_map.database.pictures([one]) if self._perception.settings.fleet.pictures else []
-                views.append([records.view_state(one, is_steady=one is instance.steady_view), *(
-                    base64.b64encode(blob).decode() for blob in (*records.view_blobs(one.view), b''.join(picture)))])
-            return json.dumps([records.instance_state(instance), views]).encode()
-
-    def write(self, key: str, content: bytes, *, keep_own: bool) -> None:
-        """A thing's views only add up, so its own are kept in any case."""
-        theirs = self._checked(key, content)
-        with self._memory.held() as instance_map:
-            instance = _find(instance_map, key)
-            if instance:
-                is_newer = not keep_own or theirs.last_time > instance.last_time
-                instance.absorb(theirs, take_place=is_newer)
-                if not keep_own:
-                    instance.misses, instance.given_name = theirs.misses, theirs.given_name
-            instance_map.database.save(instance or theirs)
-            instance_map.refresh()
+    def receive(self, items: Items) -> None:
+        super().receive(items)
+        with self._held() as instance_map:
             instance_map.prune(self._perception.settings.memory.max_things)
 
-    def delete(self, key: str) -> None:
-        with self._memory.held() as instance_map:
-            instance_map.database.delete([one.id for one in [_find(instance_map, key)] if one])
+    def _is_key(self, key: str) -> bool:
+        return bool(UID.fullmatch(key))
 
-    def _checked(self, key: str, content: bytes) -> Instance:
-        try:
-            state, rows = json.loads(content)
-            views = []
-            for text, *blobs in rows[:instances.CONFIG.most_views + 1]:
-                embedding, descriptors, picture = map(base64.b64decode, blobs)
-                if picture:
-                    decode_image(picture, max_pixels=_LARGEST_PICTURE)
-                stored, is_steady = records.view_from_row(0, text, embedding, descriptors, bool(picture))
-                views.append((replace(stored, new_picture=picture, is_saved=False), is_steady))
-            instance = records.instance_from_row(0, state, 0, views)
-            if instance.uid == key and self._is_sound(instance):
-                now = time.time()  # a peer's clock may run ahead
-                return replace(instance, distinct_from=[], first_time=min(instance.first_time, now),
-                               last_time=min(instance.last_time, now))
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-            pass
-        raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'It is damaged, or is no remembered thing.')
+    def _needs(self, key: str, theirs: Version) -> bool:
+        if theirs.forgotten:
+            return False
+        if key in self._ids:
+            return key not in self.versions or reconciling.adds_to(theirs, self.versions[key])
+        if key in self._let_go and not reconciling.adds_to(theirs, self._let_go[key]):
+            return False
+        if reconciling.is_named(theirs):
+            return True
+        if reconciling.is_gone(theirs) or (
+                key in self._gone and reconciling.order_of(theirs) <= reconciling.order_of(self._gone[key])):
+            return False
+        # In a full memory it would displace another thing, so it must be more recent than most.
+        return not self._is_full() or reconciling.order_of(theirs)[0] > self._horizon
 
-    def _is_sound(self, instance: Instance) -> bool:
-        background, extent = self._perception.backend().background, instance.extent
-        counts = instance.hits, instance.crops, instance.misses, instance.last_stamp
-        names = instance.given_name, instance.given_with, instance.known_as, *instance.denied_names
-        return bool(
-            extent and _fits([extent.centre, extent.size], (2, 3), _FARTHEST) and (extent.size >= 0).all()
-            and all(type(count) is int and 0 <= count < 2**31 * limit
-                    for count, limit in zip(counts, (1, 1, 1, 10**9), strict=True))
-            and _fits([instance.certainty, instance.first_time, instance.last_time], (3,), 1e11)
-            and instance.certainty >= 0
-            and type(instance.denied_names) is list and all(type(name) is str and len(name) < 256 for name in names)
-            and all(_fits(one.view.embedding, background.embeddings.shape[1:], 1.01)
-                    and one.view.descriptors.shape[1:] == background.descriptors.shape[2:]
-                    and len(one.view.descriptors) <= self._perception.backend().descriptors_per_view
-                    and _fits([one.view.objectness, one.view.framing], (2,), 1.01) and one.view.objectness >= 0
-                    and 0 < one.view.pixels < _FARTHEST
-                    and all(part is None or _fits(part, shape, _FARTHEST) for part, shape in (
-                        (one.view.second_look, (DIM,)), (one.view.colours, (COLOUR_BINS,)), (one.camera, (3,)),
-                        (one.base_pose, (4, 4))))
-                    for one in filter(None, (*instance.views.each, instance.steady_view))))
+    def _read(self, key: str) -> tuple[Version, bytes]:
+        if key in self._gone:
+            return self._gone[key], b''
+        with self._held(writes=False) as instance_map:
+            instance = instance_map.find(self._ids.get(key, 0))
+            if not (instance and instance.voxels):
+                raise NoveltyError(ErrorCode.BUSY, 'It was changed just now.')
+            pictures, database = [], instance_map.database
+            if self._perception.settings.fleet.pictures:
+                times = database.picture_times(instance.id)
+                pictures = [Picture(*view, times[view[0]]) for view in database.views(instance.id)]
+            neighbours = [one.uid for one in _neighbours(instance_map, instance) if one.version][:MOST_LISTED]
+            return reconciling.version_of(instance), instance_content.encode(Content(instance, neighbours, pictures))
+
+    def _take(self, key: str, theirs: Version, data: bytes) -> None:
+        if not data and reconciling.is_gone(theirs):
+            self._take_last_word(key, theirs)
+            return
+        content = instance_content.decode(data, self._perception.backend())
+        if key not in _uids(content.instance) or reconciling.version_of(content.instance) != theirs:
+            raise NoveltyError(ErrorCode.INVALID_ARGUMENT, 'It is not the thing that was announced.')
+        with self._held() as instance_map:
+            held = self._records_of(instance_map, content.instance)
+            instance = _store(instance_map, content.instance, held)
+            for one in content.pictures:
+                instance_map.database.add_picture(instance.id, one.viewpoint, one.quality, one.jpeg, one.taken)
+            if not held:
+                _merge_with_duplicate(instance_map, instance, content.neighbours)
+            self._current(instance_map, instance.id)
+
+    def _take_last_word(self, key: str, theirs: Version) -> None:
+        with self._held() as instance_map:
+            own = self._current(instance_map, self._ids.get(key, 0))
+            if own and reconciling.order_of(theirs) > (own.version, own.version_digest):
+                instance_map.database.save(own := reconciling.found_gone(own, theirs))
+                self._note(own)
+
+    def _records_of(self, instance_map: InstanceMap, theirs: Instance) -> list[Instance]:
+        """Those in the memory that share a uid with it, the newest first."""
+        uids = _uids(theirs)
+        # Another node on this store may have added it since the last `refresh`.
+        ids = {self._ids.get(uid, 0) for uid in uids} | {one.id for one in _neighbours(instance_map, theirs)
+                                                         if one.uid in uids}
+        return sorted(filter(None, {self._current(instance_map, id) for id in ids}), key=lambda one: -one.id)
+
+    def _current(self, instance_map: InstanceMap, id: int) -> Instance | None:
+        """The instance, once what has happened to it here has a version."""
+        instance = instance_map.find(id)
+        if instance:
+            if reconciling.is_shareable(instance) and reconciling.has_news(instance):
+                reconciling.advance(instance)
+                instance_map.database.save(instance)
+            self._note(instance)
+        return instance
+
+    def _note(self, instance: Instance) -> None:
+        uids = _uids(instance)
+        if instance.id in self._noted:
+            self._withdraw(instance.id, [uid for uid in self._noted[instance.id][2] if uid not in uids])
+        self._noted[instance.id] = instance, _parts_of(instance), uids
+        for uid in uids:
+            # One that was merged elsewhere may live on here, under another name.
+            holder = self._instances.get(self._ids.get(uid, 0), instance)
+            if uid == instance.uid or holder.uid != uid:
+                self._ids[uid] = instance.id
+                if instance.version and (version := reconciling.version_of(instance)) != self.versions.get(uid):
+                    self.versions[uid] = version
+            self._is_saved &= self._gone.pop(uid, None) is None
+
+    def _note_dropped(self, instances: dict[int, Instance]) -> None:
+        dropped, most = self._noted.keys() - instances.keys(), self._perception.settings.memory.max_things
+        was_cleared = 2 * len(dropped) > len(self._noted) and 2 * len(instances) < most
+        for id in dropped:
+            instance, _, uids = self._noted.pop(id)
+            for uid, version in self._withdraw(id, uids).items():
+                remember(self._let_go, uid, version)
+                if not instance.is_there:
+                    self._note_gone(uid, instance)
+        if was_cleared or most > self._most:
+            self._let_go.clear()
+            self._tried.clear()
+        self._most = most
+
+    def _note_gone(self, uid: str, instance: Instance) -> None:
+        """Peers may not have heard of it yet, and what they still hold of it must not come back."""
+        if reconciling.has_news(instance):
+            reconciling.advance(instance)
+        self._gone[uid] = self.versions[uid] = reconciling.last_word(instance)
+        if len(self._gone) > self.most_keys:
+            del self.versions[oldest := next(iter(self._gone))], self._gone[oldest]
+        self._is_saved = False
+
+    def _withdraw(self, id: int, uids: Sequence[str]) -> dict[str, Version]:
+        """Stop offering these for the instance with this id, and return the versions that they had."""
+        own = [uid for uid in uids if self._ids.get(uid) == id]
+        for uid in own:
+            del self._ids[uid]
+        return {uid: self.versions.pop(uid) for uid in own if uid in self.versions}
+
+    def _is_full(self) -> bool:
+        most = self._perception.settings.memory.max_things
+        return len(self._memory) >= most - most // 100  # as much is freed at once
+
+    def _save(self) -> None:
+        if not self._is_saved:
+            self._ledger.write({uid: asdict(version) for uid, version in self._gone.items()})
+            self._is_saved = True
+
+    @contextmanager
+    def _held(self, *, writes: bool = True) -> Iterator[InstanceMap]:
+        with self._memory.held(writes=writes) as instance_map:
+            if instance_map.database.problem:
+                raise NoveltyError(ErrorCode.STORE_FAILED, instance_map.database.problem)
+            if self.scope != self.scope_of(self._perception):
+                raise NoveltyError(ErrorCode.BUSY, 'The map was changed just now.')
+            self._instances = instance_map.instances
+            yield instance_map
 
 
-def _fits(values: Any, shape: tuple[int, ...], largest: float) -> bool:
-    array = np.asarray(values)
-    return bool(array.shape == shape and array.dtype.kind in 'if' and (np.abs(array) < largest).all())
+def _store(instance_map: InstanceMap, theirs: Instance, held: Sequence[Instance]) -> Instance:
+    """Join their record with those that are `held` of the same object, under the last one's id; or else add it."""
+    result, same = theirs, []
+    for own in held:
+        if not reconciling.are_named_apart(own, result):
+            result = reconciling.joined(own, result)
+            same.append(own)
+    if not same:  # with no picture of its own here, it is due for a closer look
+        result = reconciling.taken_in(replace(theirs, look_quality=0.0))
+    instance_map.database.save(result)
+    for own in same[:-1]:
+        instance_map.database.merge(result, own.id)
+    return result
 
 
-def _find(instance_map: InstanceMap, uid: str) -> Instance | None:
-    return next((one for one in instance_map.instances.values() if one.uid == uid), None)
+def _merge_with_duplicate(instance_map: InstanceMap, instance: Instance, apart: Sequence[str]) -> None:
+    """Two robots that each find one object give it two uids. Its sender knows it from those that are `apart`."""
+    others = [one for one in _neighbours(instance_map, instance) if one.is_there and set(apart).isdisjoint(_uids(one))]
+    if others and instance.is_there:
+        logits = Pairs.of([instance], others, instance_map.kinship).by_place(instance_map.weights)[0]
+        if logits.max() > 0:
+            instance_map.merge(instance, others[logits.argmax()])
 
 
-def _digest(instance: Instance) -> str:
+def _uids(instance: Instance) -> tuple[str, ...]:
+    return instance.uid, *instance.merged_uids
+
+
+def _neighbours(instance_map: InstanceMap, instance: Instance) -> list[Instance]:
+    """The others whose boxes meet its own, give or take the drift of localisation."""
     assert instance.extent
-    return digest_of(repr((
-        [round(value / _PLACE) for value in instance.extent.centre.tolist()], instance.last_time // _TIME,
-        instance.is_faded, instance.given_name, instance.denied_names, instance.steady_view is None,
-        sorted((round(one.view.pixels), one.view.second_look is None) for one in instance.views.each))).encode())
+    instance_map.refresh()
+    reach = instance.extent.size / 2 + 2 * existence.CONFIG.drift
+    ids = instance_map.index.within(instance.extent.centre - reach, instance.extent.centre + reach)['id'].tolist()
+    return [instance_map.instances[id] for id in ids if id != instance.id]

@@ -1,31 +1,37 @@
 """Shares the store and the memory with a fleet: a latched topic says what each robot has, and a service fetches it."""
 
 import os
+import re
 import time
 import uuid
 from array import array
-from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate, islice, pairwise
 from threading import Event, Thread
 from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
 
 from novelty_perception.api import Perception
-from novelty_perception.errors import NoveltyError
+from novelty_perception.errors import ErrorCode, NoveltyError
+from novelty_perception.fleet.announcer import PAGE, Announcer
+from novelty_perception.fleet.categories import Categories
+from novelty_perception.fleet.rejections import SharedRejections
 from novelty_perception.fleet.remembered import Instances
-from novelty_perception.fleet.replica import MAX_ITEMS, Collection, Replica
-from novelty_perception.fleet.stored import Categories, RejectedViews
+from novelty_perception.fleet.replica import MAX_ITEMS, MOST_FETCHED, Replica
 from novelty_perception.fleet.versions import Version
 from novelty_perception.memory import Memory
 from novelty_perception.msg import FleetItem, FleetState
 from novelty_perception.ros.diagnostics import ERROR, OK, WARN, Failures, Health
-from novelty_perception.ros.inputs.transport import small_datagrams
+from novelty_perception.ros.inputs.transport import discovery_limit, send_small_datagrams
 from novelty_perception.srv import FleetFetch
 from novelty_perception.threads import serial_libraries
 
@@ -34,23 +40,29 @@ from novelty_perception.threads import serial_libraries
 class FleetConfig:
     period: float = 0.25  # seconds between two rounds
     instance_rounds: int = 8  # between two looks at the instances, which change all the time
-    repeat: float = 10.0  # seconds after which an unchanged state is sent again
     patience: float = 60.0  # seconds for a reply, and without a word from a robot
     reply_bytes: int = 2**18  # past which a reply takes no further item
     most_robots: int = 64
+    kept_pages: int = 4  # that a slow link may still deliver after a newer one was sent
 
 
 CONFIG = FleetConfig()
-_LATCHED = QoSProfile(depth=CONFIG.most_robots, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_ROBOT = re.compile(r'[A-Za-z](_?[A-Za-z0-9]){0,31}')
 
 
 @dataclass
 class _Offer:
-    """One robot's state of one scope."""
+    """What one robot has announced in one scope, and this one has not yet dealt with."""
 
-    versions: Mapping[str, Version]
-    heard_at: float
+    versions: dict[str, Version] = field(default_factory=dict)
     fetching: tuple[Future, float] | None = None  # and since when
+
+
+@dataclass
+class _Peer:
+    client: Any
+    heard_at: float = 0.0
+    offers: dict[str, _Offer] = field(default_factory=dict)  # by scope
 
 
 class Fleet:
@@ -59,21 +71,25 @@ class Fleet:
     def __init__(self, owner: Node, perception: Perception, memory: Memory) -> None:
         self._perception, self._settings = perception, perception.settings.fleet
         self._failures, self._stopped = Failures(owner), Event()
-        self._collections: list[Collection] = [Categories(perception), RejectedViews(perception),
-                                               Instances(perception, memory)]
-        self._replicas: dict[str, Replica] = {}
-        self._offers: dict[tuple[str, str], _Offer] = {}  # by robot and scope
-        self._sent: dict[str, tuple[Mapping[str, Version], float]] = {}
+        self._makers: dict[type[Replica], Callable[[], Replica]] = {
+            Categories: partial(Categories, perception), SharedRejections: partial(SharedRejections, perception),
+            Instances: partial(Instances, perception, memory)}
+        self._replicas: dict[type[Replica], Replica] = {}
+        self._announcers = {kind: Announcer() for kind in self._makers}
+        self._peers: dict[str, _Peer] = {}  # by robot
         self._robot, self._context, self._rounds = f'robot_{uuid.uuid4().hex[:12]}', rclpy.Context(), 0
         self._context.init(domain_id=None if self._settings.domain < 0 else self._settings.domain,
                            initialize_logging=False)
-        with small_datagrams():
-            self._node = Node(self._robot, context=self._context, namespace=f'/novelty_fleet/{self._settings.name}',
-                              use_global_arguments=False, enable_rosout=False, start_parameter_services=False)
-        self._publishers = [self._node.create_publisher(FleetState, 'state', QoSProfile(
-            depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)) for _ in self._collections]
-        self._clients: dict[str, Any] = {}
-        self._node.create_subscription(FleetState, 'state', self._on_state, _LATCHED)
+        self._namespace = f'/novelty_fleet/{self._settings.name}'
+        self._node = Node(self._robot, context=self._context, namespace=self._namespace, use_global_arguments=False,
+                          enable_rosout=False, start_parameter_services=False,
+                          parameter_overrides=[Parameter('start_type_description_service', value=False)])
+        send_small_datagrams(f'{self._namespace}/state')
+        send_small_datagrams(f'rr{self._namespace}/fetch/{self._robot}Reply')
+        self._publishers = {kind: self._node.create_publisher(FleetState, 'state', _latched(CONFIG.kept_pages))
+                            for kind in self._makers}
+        self._node.create_subscription(FleetState, 'state', self._on_state,
+                                       _latched(CONFIG.most_robots * len(self._makers)))
         self._node.create_service(FleetFetch, f'fetch/{self._robot}', self._on_fetch)
         self._node.create_timer(CONFIG.period, self._round)
         self._thread = Thread(target=self._run, name='fleet', daemon=True)
@@ -84,91 +100,123 @@ class Fleet:
         self._thread.join()
 
     def health(self) -> Health:
-        robots = len({robot for robot, _ in list(self._offers)})
+        values = {'other robots': str(len(self._peers))}
         if failure := self._failures.recent():
-            return Health(ERROR, str(failure), {'other robots': str(robots)})
-        problems = [one for replica in list(self._replicas.values()) for one in list(replica.problems.values())]
-        return Health(WARN if problems else OK, ' '.join(problems[:5]) or f'In the fleet {self._settings.name}.',
-                      {'other robots': str(robots)})
+            return Health(ERROR, str(failure), values)
+        if problems := [one for replica in list(self._replicas.values()) for one in list(replica.problems.values())]:
+            return Health(WARN, ' '.join(problems[:5]), values)
+        if not self._peers:
+            alone = f'No other robot of the fleet {self._settings.name} is heard. {discovery_limit()}'
+            return Health(WARN, alone.strip(), values)
+        return Health(OK, f'In the fleet {self._settings.name}.', values)
 
     def _run(self) -> None:
         os.nice(5)
         executor = SingleThreadedExecutor(context=self._context)
         executor.add_node(self._node)
         while not self._stopped.is_set():
-            try:
-                with serial_libraries():
-                    executor.spin_once(CONFIG.period)
-            except Exception as error:  # no peer may stop the node
-                self._failures.report('Sharing with the fleet failed', error)
+            with self._reporting(), serial_libraries():
+                executor.spin_once(CONFIG.period)
         executor.shutdown()
         self._node.destroy_node()
         self._context.shutdown()
 
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """No peer may stop the node, and no damaged file may keep the other kinds from being shared."""
+        try:
+            yield
+        except Exception as error:
+            if not (isinstance(error, NoveltyError) and error.code == ErrorCode.BUSY):  # the next round tries again
+                self._failures.report('Sharing with the fleet failed', error)
+
     def _round(self) -> None:
         self._rounds, now = self._rounds + 1, time.monotonic()
-        self._offers = {key: one for key, one in self._offers.items() if now - one.heard_at < CONFIG.patience}
-        for robot in self._clients.keys() - {robot for robot, _ in self._offers}:
-            self._node.destroy_client(self._clients.pop(robot))
-        scopes = [collection.scope for collection in self._collections]
-        self._replicas = {scope: replica for scope, replica in self._replicas.items() if scope in scopes}
-        for collection, scope, publisher in zip(self._collections, scopes, self._publishers, strict=True):
-            if isinstance(collection, Instances) and (self._rounds % CONFIG.instance_rounds
-                                                      or not self._perception.settings.map_id):
-                continue
-            if scope not in self._replicas:
-                self._perception.store.folder.mkdir(parents=True, exist_ok=True)
-                self._replicas[scope] = Replica(collection, self._perception.store.folder, self._settings.name)
-            for robot in [robot for robot, own in self._offers if own == scope]:
-                self._catch_up(robot, self._replicas[scope])
-            versions, (sent, sent_at) = self._replicas[scope].versions(), self._sent.get(scope, (None, 0))
-            if versions != sent or now - sent_at > CONFIG.repeat:
-                self._sent[scope] = versions, now
-                publisher.publish(FleetState(robot=self._robot, scope=scope, items=_items(versions)))
+        for robot in [robot for robot, peer in self._peers.items() if now - peer.heard_at > CONFIG.patience]:
+            self._node.destroy_client(self._peers.pop(robot).client)
+            for one in self._replicas.values():  # a robot that is still there will pass the limit again
+                one.problems.pop('', None)
+        for kind in self._makers:
+            with self._reporting():
+                replica = self._replica(kind)
+                if replica and (kind is not Instances or self._rounds % CONFIG.instance_rounds == 0):
+                    replica.refresh()
+                    for peer in self._peers.values():
+                        self._catch_up(peer, replica)
+                    if (page := self._announcers[kind].next_page(replica.versions, now)) is not None:
+                        self._publishers[kind].publish(
+                            FleetState(robot=self._robot, scope=replica.scope, items=_items(page)))
+
+    def _replica(self, kind: type[Replica]) -> Replica | None:
+        """The one for the settings of this moment."""
+        if kind in self._replicas and self._replicas[kind].scope != kind.scope_of(self._perception):
+            old = self._replicas.pop(kind)
+            for peer in self._peers.values():
+                peer.offers.pop(old.scope, None)
+        if kind not in self._replicas and (kind is not Instances or self._perception.settings.map_id):
+            self._replicas[kind] = self._makers[kind]()
+        return self._replicas.get(kind)
+
+    def _in_scope(self, scope: str) -> Replica | None:
+        return next((one for one in map(self._replica, list(self._replicas)) if one and one.scope == scope), None)
 
     def _on_state(self, state: FleetState) -> None:
-        key = state.robot, state.scope
-        if state.robot == self._robot or (key not in self._offers and len(self._offers) >= 3 * CONFIG.most_robots):
+        if state.robot == self._robot or not _ROBOT.fullmatch(state.robot):
             return
-        if state.robot not in self._clients:
-            self._clients[state.robot] = self._node.create_client(FleetFetch, f'fetch/{state.robot}')
-        fetching = self._offers[key].fetching if key in self._offers else None
-        self._offers[key] = _Offer(_versions(state.items), time.monotonic(), fetching)
+        if state.robot not in self._peers:
+            if len(self._peers) >= CONFIG.most_robots:
+                return
+            send_small_datagrams(f'rq{self._namespace}/fetch/{state.robot}Request')
+            self._peers[state.robot] = _Peer(self._node.create_client(FleetFetch, f'fetch/{state.robot}'))
+        peer = self._peers[state.robot]
+        peer.heard_at = time.monotonic()
+        if replica := self._in_scope(state.scope):
+            if state.scope not in peer.offers:
+                self._announcers[type(replica)].start_again()
+            offered = peer.offers.setdefault(state.scope, _Offer()).versions
+            offered |= replica.accepted(_versions(state.items[:min(PAGE, MAX_ITEMS - len(offered))]))
 
-    def _catch_up(self, robot: str, replica: Replica) -> None:
-        offer, client = self._offers[robot, replica.scope], self._clients[robot]
+    def _catch_up(self, peer: _Peer, replica: Replica) -> None:
+        if (offer := peer.offers.get(replica.scope)) is None:
+            return
         if offer.fetching:
             if time.monotonic() - offer.fetching[1] < CONFIG.patience:
                 return
-            client.remove_pending_request(offer.fetching[0])
+            peer.client.remove_pending_request(offer.fetching[0])
             offer.fetching = None
-        if (keys := replica.wanted(offer.versions)) and client.service_is_ready():
-            future = client.call_async(FleetFetch.Request(scope=replica.scope, keys=keys))
+        if (keys := replica.wanted(offer.versions)) and peer.client.service_is_ready():
+            future = peer.client.call_async(FleetFetch.Request(scope=replica.scope, keys=keys))
             offer.fetching = future, time.monotonic()
-            future.add_done_callback(lambda _: self._on_reply(robot, replica, future.result()))
+            future.add_done_callback(partial(self._on_reply, peer, replica, {key: offer.versions[key] for key in keys}))
 
-    def _on_reply(self, robot: str, replica: Replica, reply: FleetFetch.Response) -> None:
-        if (offer := self._offers.get((robot, replica.scope))) is None or replica.scope != replica.collection.scope:
+    def _on_reply(self, peer: _Peer, replica: Replica, asked: Mapping[str, Version], future: Future) -> None:
+        if (offer := peer.offers.get(replica.scope)) is None or replica is not self._in_scope(replica.scope):
             return
+        reply = future.result()
         offer.fetching, content = None, reply.content.tobytes()
-        replica.receive({key: (version, content[start:end]) for (key, version), (start, end) in zip(
-            _versions(reply.items).items(), pairwise(accumulate(reply.sizes, initial=0)), strict=False)})
-        if reply.items and len(content) >= CONFIG.reply_bytes:
-            self._catch_up(robot, replica)
+        items = {key: (version, content[start:end]) for (key, version), (start, end) in zip(
+            _versions(reply.items[:MOST_FETCHED]).items(), pairwise(accumulate(reply.sizes, initial=0)), strict=False)
+            if key in asked}
+        # What fails here, or is no longer held there, waits until it is announced again.
+        for key in items if items and len(content) >= CONFIG.reply_bytes else asked:
+            if offer.versions.get(key) == asked[key]:
+                del offer.versions[key]
+        with self._reporting():
+            replica.receive(items)
+            self._catch_up(peer, replica)
 
     def _on_fetch(self, request: FleetFetch.Request, reply: FleetFetch.Response) -> FleetFetch.Response:
-        replica, sent, content = self._replicas.get(request.scope), {}, bytearray()
-        versions = replica.versions() if replica and replica.scope == replica.collection.scope else {}
-        for key in dict.fromkeys(request.keys):
-            if replica and key in versions and not versions[key].forgotten and len(content) < CONFIG.reply_bytes:
-                try:
-                    own = replica.collection.read(key)
-                except NoveltyError:  # it has just changed, and the next state will say how
-                    continue
-                sent[key], content = versions[key], content + own
-                reply.sizes.append(len(own))
-        reply.items, reply.content = _items(sent), array('B', content)
+        with self._reporting():  # an empty reply is better than a minute's wait
+            if replica := self._in_scope(request.scope):
+                items = replica.read(islice(request.keys, MOST_FETCHED), CONFIG.reply_bytes)
+                reply.items = _items({key: version for key, (version, _) in items.items()})
+                reply.sizes = [len(content) for _, content in items.values()]
+                reply.content = array('B', b''.join(content for _, content in items.values()))
         return reply
+
+
+def _latched(depth: int) -> QoSProfile:
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def _items(versions: Mapping[str, Version]) -> list[FleetItem]:
@@ -178,4 +226,4 @@ def _items(versions: Mapping[str, Version]) -> list[FleetItem]:
 
 def _versions(items: list[FleetItem]) -> dict[str, Version]:
     return {one.key: Version(one.digest, one.forgotten, dict(zip(one.writers, one.changes, strict=False)))
-            for one in items[:MAX_ITEMS]}
+            for one in items}

@@ -15,16 +15,18 @@ from support import stage
 from support.network import Network
 
 FOLDER, PHOTOS, network = Path(sys.argv[1]), demo_photos(), Network()
+PROFILE = Path(__file__).parents[2] / 'config/large_frames.xml'
+FLEET_DATA_PORTS = range(8411, 8650, 2)  # of the participants on domain 4, by the RTPS standard
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE='SUBNET', ROS_DOMAIN_ID='3')
 
 
-def robot(number):
+def robot(number, *environment):
     settings = {'store': str(FOLDER / str(number)), 'map_id': 'lab', 'language': 'light', 'web.enabled': False,
                 'threads': 1,
                 'fleet.name': 'blue', 'fleet.domain': 4}
     (FOLDER / f'{number}.yaml').write_text(yaml.safe_dump({'/**': {'ros__parameters': settings}}))
-    network.start(number, ['novelty_node', '--ros-args', '-r', f'__ns:=/robot{number}', '--params-file',
-                           f'{FOLDER}/{number}.yaml'],
+    network.start(number, ['env', *environment, 'novelty_node', '--ros-args', '-r', f'__ns:=/robot{number}',
+                           '--params-file', f'{FOLDER}/{number}.yaml'],
                   (FOLDER / f'{number}.log').open('w'))
     return Perception(Settings().updated(settings))
 
@@ -42,7 +44,7 @@ def names(perception):
 
 
 try:
-    a, b = robot(1), robot(2)
+    a, b = robot(1), robot(2, f'FASTRTPS_DEFAULT_PROFILES_FILE={PROFILE}')
     a.learn('mug', [PHOTOS['coffee'][:, 60:520]])
     until('Starting and meeting', lambda: names(b) == {'mug'})
     b.learn('cat', [PHOTOS['cat']])
@@ -51,12 +53,13 @@ try:
 
     network.loss = 0.1
     with Memory(a) as memory:
-        stage.tour(memory, [stage.Card(PHOTOS['cat'], (1.6, 0, 1.0))])
-        seen, = memory.where('cat')
+        stage.tour(memory, [stage.Card(PHOTOS['coffee'][:, 60:520], (1.6, 0, 1.0))])
+        seen, = memory.inventory()
     c = robot(3)
     with Memory(c) as memory:
-        until('A late robot catches up, at 10% loss', lambda: names(c) == {'mug', 'cat'} and memory.where('cat'))
-        assert abs(memory.where('cat')[0].extent.centre - seen.extent.centre).max() < 1e-6
+        until('A late robot catches up, at 10% loss', lambda: names(c) == {'mug', 'cat'} and memory.inventory())
+        fetched, = memory.inventory()
+        assert fetched.category == seen.category and abs(fetched.extent.centre - seen.extent.centre).max() < 1e-6
 
     network.cut_off = {3}
     a.forget('mug')
@@ -71,5 +74,6 @@ try:
     assert b'category.json' in network.carried and not any(
         jpeg[start:start + 100] in network.carried for jpeg in (*b.store.pictures('cat'), seen.picture)
         for start in (700, 1400))
+    assert 1000 < max(network.largest.get(port, 0) for port in FLEET_DATA_PORTS) <= 1480, network.largest
 finally:
     network.close()

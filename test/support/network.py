@@ -5,6 +5,7 @@ import os
 import random
 import select
 import signal
+import socket
 import struct
 import subprocess
 import time
@@ -13,6 +14,7 @@ from pathlib import Path
 from threading import Thread
 
 _TUNSETIFF, _TAP_WITHOUT_PREFIX = 0x400454CA, 0x1002
+_UDP_PACKET = struct.Struct('!12xH6xHxB12xHH')  # Ethernet, IP and UDP headers
 
 
 class Network:
@@ -20,6 +22,7 @@ class Network:
 
     def __init__(self):
         self.loss, self.cut_off, self.carried = 0.0, set(), bytearray()
+        self.largest = {}  # bytes of a UDP datagram, by the port that it went to
         self._ports, self._processes, self._random = {}, [], random.Random(0)
         Thread(target=self._switch, daemon=True).start()
 
@@ -45,12 +48,19 @@ class Network:
             process.send_signal(signal.SIGTERM)
             process.wait(20)
 
+    def _measure(self, packet):
+        if len(packet) >= _UDP_PACKET.size:
+            kind, fragment, protocol, port, size = _UDP_PACKET.unpack_from(packet)
+            if (kind, fragment & 0x1FFF, protocol) == (0x0800, 0, socket.IPPROTO_UDP):  # IPv4, and the first fragment
+                self.largest[port] = max(size, self.largest.get(port, 0))
+
     def _switch(self):
         while True:
             ports = self._ports
             for source in select.select(list(ports), [], [], 0.05)[0]:
                 packet = os.read(source, 2048)
                 self.carried += packet
+                self._measure(packet)
                 for port, number in ports.items():
                     if port != source and not self.cut_off & {number,
                                                               ports[source]} and self._random.random() >= self.loss:

@@ -1,9 +1,11 @@
 """Chooses the Fast DDS transport on which large messages arrive whole."""
 
+import ctypes
 import os
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from functools import cache
+from xml.sax.saxutils import quoteattr
 
 _WANTED_BYTES = 16 * 2**20  # the kernel grants as much of it as net.core.rmem_max allows
 LEAST_BYTES = 4 * 2**20  # about one 720p frame with its depth
@@ -11,6 +13,13 @@ _ONE_PACKET = 1400  # bytes
 _TRANSPORTS, _LARGE_SOCKETS = 'FASTDDS_BUILTIN_TRANSPORTS', f'UDPv4?sockets_size={_WANTED_BYTES}'
 _PROFILE_VARIABLES = ('FASTRTPS_DEFAULT_PROFILES_FILE', 'FASTDDS_DEFAULT_PROFILES_FILE')
 _PROFILE_FILES = ('DEFAULT_FASTRTPS_PROFILES.xml', 'DEFAULT_FASTDDS_PROFILES.xml')  # read from the working directory
+_FAST_DDS = 'libfastrtps.so.2.14'  # of ROS 2 Jazzy
+_LOAD_PROFILES = '_ZN8eprosima8fastrtps9xmlparser17XMLProfileManager13loadXMLStringEPKcm'  # a static method
+_SMALL_DATAGRAMS = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <data_writer profile_name={name}><propertiesPolicy><properties>
+    <property><name>fastdds.max_message_size</name><value>{size}</value></property>
+  </properties></propertiesPolicy></data_writer>
+</profiles>"""
 
 
 def prefer_large_sockets() -> None:
@@ -23,16 +32,30 @@ def prefer_large_sockets() -> None:
         os.environ.setdefault(_TRANSPORTS, _LARGE_SOCKETS)
 
 
-@contextmanager
-def small_datagrams() -> Iterator[None]:
-    """For a participant on Wi-Fi, made in this block. A datagram of many packets is lost with any one of them."""
-    before = os.environ.get(_TRANSPORTS)
-    if not _has_profile() and before in (None, _LARGE_SOCKETS):
-        os.environ[_TRANSPORTS] = f'UDPv4?max_msg_size={_ONE_PACKET}&sockets_size={receive_buffer_limit()}'
-    try:
-        yield
-    finally:
-        os.environ.update({_TRANSPORTS: before}) if before else os.environ.pop(_TRANSPORTS, None)
+@cache
+def send_small_datagrams(topic: str) -> None:
+    """For a writer on Wi-Fi, before it is made. A datagram of many packets is lost with any one of them.
+
+    `topic` is the full name of a topic, or the DDS name of a service's requests or replies. A transport's own limit
+    would also cap what is received. A writer's limit can only be set by a profile, and Fast DDS reads profile files
+    once, before the node knows its parameters. So this one is handed to the library itself.
+    """
+    profile = _SMALL_DATAGRAMS.format(name=quoteattr(topic), size=_ONE_PACKET).encode()
+    with suppress(OSError, AttributeError):  # another middleware is in use
+        ctypes.PyDLL(_FAST_DDS, os.RTLD_NOLOAD)[_LOAD_PROFILES](profile, ctypes.c_size_t(len(profile)))
+
+
+def discovery_limit() -> str:
+    """A sentence if the environment keeps this process from finding others on the network."""
+    if os.environ.get('ROS_DISCOVERY_SERVER'):
+        return ('ROS_DISCOVERY_SERVER is set, so this robot meets only those that use the same Discovery Server; list '
+                'one that all of them can reach.')
+    if os.environ.get('ROS_LOCALHOST_ONLY') == '1':
+        return 'ROS_LOCALHOST_ONLY is 1, so this robot meets none on another computer.'
+    reach = os.environ.get('ROS_AUTOMATIC_DISCOVERY_RANGE')
+    if reach == 'OFF' or (reach == 'LOCALHOST' and not os.environ.get('ROS_STATIC_PEERS')):
+        return f'ROS_AUTOMATIC_DISCOVERY_RANGE is {reach}, so this robot meets none on another computer.'
+    return 'A Fast DDS profile is in use; if it names a Discovery Server, all robots need the same.' * _has_profile()
 
 
 def _has_profile() -> bool:
