@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.data import DATA, fold_of, frames, photos
 from benchmarks.report import print_table
-from novelty_perception.boxes import WHOLE_IMAGE, intersections
+from novelty_perception.boxes import WHOLE_IMAGE, areas, intersections
 from novelty_perception.detection import people as rule
 from novelty_perception.detection.crops import picture_around
 from novelty_perception.detection.reader import cut
@@ -37,6 +37,7 @@ class Crop:
     picture: np.ndarray  # (4,), fractions of the crop
     inside: np.ndarray  # (n,): which descriptors lie in its box
     negatives: np.ndarray  # indices of descriptors that lie in no person's box
+    pixels: float  # its box's side
 
 
 def _things_alone(backend: Backend, random: np.random.Generator) -> np.ndarray:
@@ -69,7 +70,8 @@ def _crops(backend: Backend, random: np.random.Generator) -> list[Crop]:
             chance = random.random(len(clear)) / (weights[clear] + 0.3 / len(weights))
             crops.append(Crop(fold_of(frame), people[index], not intersections(picture[None], boxes[people]).any(),
                               features.descriptors.astype(np.float16), features.centres, weights, picture,
-                              rule.within(features.centres, boxes[index]), clear[np.argsort(chance)[:32]]))
+                              rule.within(features.centres, boxes[index]), clear[np.argsort(chance)[:32]],
+                              float(np.sqrt(areas(frame.boxes)[index]))))
     return crops
 
 
@@ -100,23 +102,24 @@ def main() -> None:
     has_bystander = np.array([rule.has_a_bystander(own, crop.centres, crop.picture)
                               for own, crop in zip(chances, crops, strict=True)])
     in_mask = np.array([own @ crop.weights for own, crop in zip(chances, crops, strict=True)])
+    doubts = np.where(has_bystander, 1, in_mask / [crop.pixels for crop in crops])
     folds, is_person, is_free = np.array([(crop.fold, crop.is_person, crop.is_free) for crop in crops], bool).T
     # Each fold is judged with the threshold that the other fold's people give.
-    thresholds = np.where(folds, *(_threshold(in_mask[is_person & (folds == fold)]) for fold in (False, True)))
+    thresholds = np.where(folds, *(_threshold(doubts[is_person & (folds == fold)]) for fold in (False, True)))
     print_table('People, on unseen frames', ('Boxes', 'Number', 'Picture withheld', 'Left out'), [
-        (title, group.sum(), f'{np.mean((has_bystander | (in_mask >= thresholds))[group]):.4f}',
+        (title, group.sum(), f'{np.mean((doubts >= thresholds)[group]):.4f}',
          np.mean(in_mask[group] > rule.PERSON_SHARE))
         for title, group in (('People', is_person), ('Other things, with a person near', ~is_person & ~is_free),
                              ('Other things, with nobody near', is_free))])
     probe = _fit(crops, things)
     save_asset(PEOPLE_FILE, {'direction': probe.coef_[0].astype(np.float32),
                              'bias': probe.intercept_.astype(np.float32),
-                             'threshold': np.array([_threshold(in_mask[is_person])], np.float32)})
+                             'threshold': np.array([_threshold(doubts[is_person])], np.float32)})
 
 
-def _threshold(shares: np.ndarray) -> float:
-    """The share of its mask below which a new person's box falls with the probability _OVERLOOKED."""
-    return float(np.quantile(shares, _OVERLOOKED, method='weibull'))
+def _threshold(doubts: np.ndarray) -> float:
+    """The value below which a new person's box falls with the probability _OVERLOOKED."""
+    return float(np.quantile(doubts, _OVERLOOKED, method='weibull'))
 
 
 if __name__ == '__main__':

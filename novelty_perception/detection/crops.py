@@ -43,7 +43,7 @@ def read_window(reader: Reader, second_look: ImageTextModel | None, image: NDArr
     crops = []
     for view, box in zip(views, boxes, strict=True):
         shown = picture_around(box, reading.window[0])
-        is_private = (persons is None or view.person >= reader.backend.person_threshold
+        is_private = (persons is None or view.person >= reader.backend.person_threshold * view.pixels
                       or people.has_a_bystander(persons, reading.features.centres, reading.to_fractions(shown)))
         crops.append(Crop(view, None if is_private else cut(image, shown)))
     return crops

@@ -2,13 +2,15 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from novelty_perception.boxes import Boxes
 from novelty_perception.vectors import Scores
 from novelty_perception.views import View
 
 PERSON_SHARE = 0.2  # of a box's mask, from which the box is a person
-_SURE = 0.75  # chance; a plain wall gives a stray patch or two below it
+_SPREAD = 0.7  # patches over which chances are averaged, since a lone patch is often false
+_BYSTANDER = 0.4  # that average, from which somebody is in the picture
 
 
 def within(centres: NDArray[np.float32], box: Boxes) -> NDArray[np.bool_]:
@@ -18,8 +20,10 @@ def within(centres: NDArray[np.float32], box: Boxes) -> NDArray[np.bool_]:
 
 
 def has_a_bystander(persons: Scores, centres: NDArray[np.float32], picture: Boxes) -> bool:
-    """Whether one of the patches, with their chances `persons` (n,), surely shows a person within a box (4,)."""
-    return bool((persons[within(centres, picture)] > _SURE).any())
+    """Whether the patches within a box (4,), with their chances `persons` (n,), show somebody."""
+    distances = cdist(centres[within(centres, picture)], centres) * np.sqrt(len(centres))
+    nearness = np.exp(-(distances / _SPREAD)**2 / 2)
+    return bool((nearness @ persons > _BYSTANDER * nearness.sum(axis=1)).any())
 
 
 def is_a_person(view: View) -> bool:

@@ -86,6 +86,9 @@ def add_closer_looks(instance_map: InstanceMap, viewpoint: int, window: Window,
             continue
         if not is_person:
             instance.add_closer_look(crop.view, measurement.weight * window.zoom, quality)
+            # A look whose picture is withheld counts only in part, so that the thing gets another try.
+            credit = quality if crop.picture is not None else min(quality, instance.look_quality + quality / 3)
+            instance.look_quality = max(instance.look_quality, credit)
             database.save(instance)
             if crop.picture is not None:
                 database.add_picture(instance.id, viewpoint, quality, small_jpeg(crop.picture, SIDE))

@@ -73,7 +73,6 @@ class Instance:
         """A closer look tells what it looks like, but not how good a box it makes, nor how cluttered its frames are."""
         self._blend(replace(view, objectness=self.view.objectness, framing=self.view.framing), weight, None)
         self._blend_second_look(view.second_look, quality)
-        self.look_quality = max(self.look_quality, quality)
 
     def seen(self, stamp: int) -> None:
         self.sightings, self.last_stamp, self.last_time = self.sightings + 1, stamp, time.time()

@@ -38,9 +38,10 @@ class KeyframeSelector:
         self._sharpness: deque[float] = deque(maxlen=CONFIG.patience)
 
     def select(self, observation: Observation, thumbnail: Thumbnail,
-               boxes: Sequence[Detection] | None) -> int | None:
-        """The viewpoint of a lit frame, if it is a keyframe. One that has its `boxes` need not earn a detector's pass.
+               boxes: Sequence[Detection] | None, *, has_changed: bool) -> int | None:
+        """The viewpoint of a lit frame, if it is a keyframe.
 
+        One that has its `boxes`, or in which the scene `has_changed`, need not wait for its turn.
         A viewpoint is a number for the camera's pose, and it is the same on every lap.
         """
         self._frames_since += 1
@@ -52,7 +53,7 @@ class KeyframeSelector:
             self._unchanged += 1
             if self._unchanged >= CONFIG.repeats and not self.had_news:
                 return None
-        elif boxes is not None or motion < CONFIG.still or self._is_due(motion):
+        elif boxes is not None or has_changed or motion < CONFIG.still or self._is_due(motion):
             self._unchanged, self._places = 0, places
         else:
             return None

@@ -30,16 +30,18 @@ class Labeller:
     """Fixed to one state of the store, the settings and the rejections."""
 
     def __init__(self, recognizer: Recognizer, rejected: Mapping[str, Vectors], similarity: Similarity,
-                 store: CategoryStore, weights: MapWeights) -> None:
+                 store: CategoryStore, weights: MapWeights, size: int) -> None:
+        """`size` is about how many instances the map has."""
         self.recognizer, self.rejected, self.similarity, self.weights = recognizer, rejected, similarity, weights
-        self._store = store
+        self._store, self.size = store, size
         self.members = {key(one.name): one for key in (format_1_key, name_key)
                         for one in (*recognizer.members, *recognizer.instances)}
         self._taught_with: dict[str, set[str]] = {}
 
     def asking(self, name: Name) -> 'Labeller':
         """The same, which also seeks this name."""
-        return Labeller(self.recognizer.asking([name]), self.rejected, self.similarity, self._store, self.weights)
+        return Labeller(self.recognizer.asking([name]), self.rejected, self.similarity, self._store, self.weights,
+                        self.size)
 
     def labels(self, instances: Sequence[Instance]) -> list[Label]:
         """A Known one's score is the chance that it is right."""
@@ -52,8 +54,8 @@ class Labeller:
         return np.where(np.isin(self.recognizer.categories, wanted), logits, -np.inf)
 
     def _threshold(self, instance: Instance) -> float:
-        """The logit from which it is an answer."""
-        return self.weights.thresholds[scoring.key_for(self.recognizer, instance)]
+        """The logit from which it is Known."""
+        return self.weights.threshold(scoring.key_for(self.recognizer, instance), self.size)
 
     def given(self, instance: Instance) -> Member | None:
         """The category that a user called it, unless that lesson was since undone, forgotten or replaced."""

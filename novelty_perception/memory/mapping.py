@@ -84,6 +84,12 @@ class Mapper:
             self._map.database.touch(instance)
             self._in_view[instance.id] = one
 
+    def misses_something(self, observation: Observation) -> bool:
+        """Whether depth passes right through a thing that the last keyframe showed. It takes no model to tell."""
+        shown = [one for one in map(self._map.find, self._in_view) if one and one.is_confirmed]
+        expected = self._expect(observation, shown)
+        return expected is not None and bool((expected.seen_through == 1).any())
+
     def lose_sight(self) -> None:
         self._in_view = {}
 

@@ -232,7 +232,9 @@ class Memory:
             # Once SigLIP 2 has been fetched, even a parked robot has things to read.
             self._keyframes.had_news |= has_second_look and not self._has_second_look
             self._has_second_look = has_second_look
-            if (viewpoint := self._keyframes.select(observation, thumbnail, boxes)) is None:
+            viewpoint = self._keyframes.select(observation, thumbnail, boxes,
+                                               has_changed=self._mapper.misses_something(observation))
+            if viewpoint is None:
                 self._mapper.follow(observation)
             return viewpoint
 
@@ -287,7 +289,7 @@ class Memory:
             if error.code == ErrorCode.CANCELLED:
                 raise
             self._left_behind = [f'What an earlier model saw is kept, but was not brought over. {error}']
-        labeller = Labeller(self._perception.recognizer(), {}, self._similarity, store, self._weights)
+        labeller = Labeller(self._perception.recognizer(), {}, self._similarity, store, self._weights, 0)
         self._map = InstanceMap(database, labeller)
         self._mapper, self._keyframes, self._next_upkeep = Mapper(self._map), KeyframeSelector(), 0.0
         with database.transaction(writes=False):
@@ -304,9 +306,11 @@ class Memory:
                 self.close()
                 self._open()
             instance_map, labeller, rejected = self._map, self._map.labeller, self._rejections.current()
-            if recognizer is not labeller.recognizer or rejected is not labeller.rejected:
-                labeller = Labeller(recognizer, rejected, self._similarity, self._perception.store, self._weights)
             with instance_map.database.transaction(writes=writes):
+                size = 2**len(self).bit_length()  # rounded up, so that the labels seldom have to be worked out anew
+                if recognizer is not labeller.recognizer or rejected is not labeller.rejected or size != labeller.size:
+                    labeller = Labeller(recognizer, rejected, self._similarity, self._perception.store, self._weights,
+                                        size)
                 instance_map.refresh(labeller)
                 yield instance_map
                 instance_map.refresh()

@@ -15,7 +15,6 @@ from novelty_perception.recognition.decision import Evidence, Terms, category_lo
 from novelty_perception.recognition.language import Language, log_chance
 from novelty_perception.recognition.questions import Question
 from novelty_perception.recognition.recognizer import Recognizer
-from novelty_perception.space.voxels import shared_volumes
 from novelty_perception.vectors import Scores, Vectors, squash
 
 # The sets of weights, by what has read an instance.
@@ -109,14 +108,15 @@ def rivalry_terms(logits: Scores, instances: Sequence[Instance]) -> Terms:
 
     A second chair looks like the first and stands apart from it. A false answer seldom does both.
     """
-    duplicate, chances = np.zeros(len(logits)), squash(logits)
+    chances, directions = squash(logits), np.array([one.view.direction for one in instances])
+    cosines = np.tril(directions @ directions[:_RIVALS].T, -1)
+    nearness, size_ratio = np.zeros((2, len(logits)))
     if placed := [row for row, one in enumerate(instances) if one.extent]:
-        centres, sizes = np.array([(one.extent.centre, one.extent.size.clip(existence.CONFIG.drift))
-                                   for one in instances if one.extent]).swapaxes(0, 1)
-        better, worse = KDTree(centres).query_pairs(sizes.max(), p=np.inf, output_type='ndarray').T
-        shared = shared_volumes(centres[better] - centres[worse], sizes[better], sizes[worse])
-        np.maximum.at(duplicate, np.array(placed)[worse], shared / np.minimum(*sizes.prod(axis=1)[[better, worse]]))
-    directions = np.array([one.view.direction for one in instances])
-    unlike = 1 - np.tril(directions @ directions[:_RIVALS].T, -1).max(axis=1)
-    unlike[0] = 0
-    return {'trailing': chances[0] - chances, 'unlike': unlike**2, 'duplicate': np.sqrt(duplicate)}
+        centres = np.array([one.extent.centre for one in instances if one.extent])
+        lengths = np.array([one.extent.length for one in instances if one.extent])
+        better, worse = KDTree(centres).query_pairs(2 * lengths.max(), output_type='ndarray').T
+        distances = np.linalg.norm(centres[better] - centres[worse], axis=1)
+        np.maximum.at(nearness, np.take(placed, worse), 1 - distances / (lengths[better] + lengths[worse]))
+        size_ratio[placed] = np.abs(np.log(lengths / lengths[0]))
+    return {'trailing': chances[0] - chances, 'unlike': np.r_[0, 1 - cosines[1:].max(axis=1)]**2,
+            'nearness': nearness, 'size ratio': size_ratio}

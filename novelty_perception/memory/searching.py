@@ -92,8 +92,9 @@ class Search:
         weights, logits = self.instance_map.weights, logit([one.score for one in others])
         logits += weights.logits(scoring.LATER, scoring.rivalry_terms(
             logits, [self.instance_map.instances[one.id] for one in others]))
+        least = weights.threshold(scoring.LATER, self.instance_map.labeller.size)
         return self.ranked([*named, *(replace(one, score=float(expit(own))) for one, own in zip(
-            others, logits, strict=True) if own >= weights.thresholds[scoring.LATER] or one is others[0])])
+            others, logits, strict=True) if own >= least or one is others[0])])
 
     def _newest_place_first(self, found: list[Answer]) -> list[Answer]:
         """The best answer may have been moved, though its old place has not been seen empty yet."""

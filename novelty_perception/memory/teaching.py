@@ -9,6 +9,7 @@ from novelty_perception.api import Perception
 from novelty_perception.detection.crops import box_in_picture
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.files import decode_image
+from novelty_perception.memory import existence
 from novelty_perception.memory.database import MOST_PICTURES
 from novelty_perception.memory.instance_map import InstanceMap
 from novelty_perception.memory.instances import Instance
@@ -66,6 +67,9 @@ def reject(held: Held, perception: Perception, rejections: Rejections, id: int, 
         if category is None:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Object {id} has no category; say what it is not.')
         rejections.add(name_key(category), _directions(group))
+        for part in _parts(instance_map, group[0]):  # or else one of them would be the next answer
+            part.denied_names = sorted({*part.denied_names, name_key(category)})
+            instance_map.database.save(part)
         for instance in group:
             if instance.given_name in instance_map.labeller.keys_of(category):
                 instance.set_given_name('', '')
@@ -81,6 +85,17 @@ def _group_of(instance_map: InstanceMap, id: int) -> list[Instance]:
         raise NoveltyError(ErrorCode.UNKNOWN_OBJECT, f'No object {id} is in the memory; ask again for fresh ids.')
     groups = [] if instance_map.labels([instance])[0].category else look_alikes(instance_map)
     return [instance, *(one for group in groups if instance in group for one in group if one is not instance)]
+
+
+def _parts(instance_map: InstanceMap, whole: Instance) -> list[Instance]:
+    """The smaller instances that lie within its box and resemble it."""
+    if not (extent := whole.extent):
+        return []
+    reach = (extent.size + existence.CONFIG.drift) / 2
+    rows = instance_map.index.within(extent.centre - reach, extent.centre + reach)
+    is_part = (np.abs(rows['centre'] - extent.centre) < reach).all(axis=1) & (rows['size'].max(axis=1) < extent.size.max())
+    return [one for one in map(instance_map.instances.__getitem__, rows['id'][is_part].tolist())
+            if one.view.direction @ whole.view.direction >= instance_map.labeller.similarity.related]
 
 
 def _directions(group: list[Instance]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The map's fitted weights. `python -m tools.fit_map` fits them, and says what each set is fitted to."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -18,6 +19,7 @@ class MapWeights:
     fitted_for: str  # the model id, and the digest of each head
     weights: Mapping[str, Weights]  # each set gives a logit
     thresholds: Mapping[str, float]  # for each set that scores answers, the logit from which a thing is one
+    usual_size: int = 1  # instances in the maps on which those were fitted
 
     @staticmethod
     @cache
@@ -29,3 +31,7 @@ class MapWeights:
 
     def logits(self, key: str, terms: Terms) -> Scores:
         return weighted_sum(terms, self.weights[key])
+
+    def threshold(self, key: str, size: int) -> float:
+        """On a map of `size` instances. The best of a few is less often false by chance than the best of hundreds."""
+        return max(0, self.thresholds[key] + math.log(min(1, (size + 1) / self.usual_size)))

@@ -125,7 +125,10 @@ class Backend(Protocol):
 
     @property
     def person_threshold(self) -> float:
-        """The share of a box's mask on a person, from which its picture is not kept."""
+        """For each pixel of a box's side, the share of its mask on a person from which its picture is not kept.
+
+        A small person is easily overlooked, so a small box needs less.
+        """
 
     def describe(self, image: NDArray[np.uint8], patches: int, threads: int) -> Features:
         """Read a BGR image (H, W, 3), scaled to the area of about `patches` patches."""

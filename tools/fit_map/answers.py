@@ -81,7 +81,8 @@ def fit_later(asked: Sequence[Episode], weights: Weights, threshold: float) -> t
         np.r_[np.inf, (own.logits + weighted_sum(own.terms, rivalry))[1:]], own.is_true, own.is_false, strict=True)]
     logits, is_true, is_false = np.array(sorted(rows, reverse=True)).T
     is_precise = np.cumsum(is_true) >= PRECISION * np.cumsum(is_true + is_false)
-    return rivalry, round(float(np.clip(logits[is_precise].min(initial=np.inf), 0, threshold)), 3)
+    later = np.isfinite(logits)
+    return rivalry, round(max(0.0, float(logits[is_precise & later].min(initial=logits[later].max()))), 3)
 
 
 def _ranking(asked: Sequence[Episode]) -> Weights:

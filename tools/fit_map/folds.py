@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median_low
 
 from tqdm import tqdm
 
@@ -31,16 +32,18 @@ def _fit() -> dict[str | None, MapWeights]:
     with starter() as full, starter(language='light') as light, starter(language='off') as off:
         full.second_look()
         folds = _without_answers(full)
-        asked = {walk: [pair for instances in _maps(walk, full, folds[walk])
-                        for pair in _episodes(walk, instances, full, light, off)]
-                 for walk in tqdm(WALKS, 'questions', leave=False)}
+        maps = {walk: list(_maps(walk, full, folds[walk])) for walk in tqdm(WALKS, 'maps', leave=False)}
+        asked = {walk: [pair for instances in own for pair in _episodes(walk, instances, full, light, off)]
+                 for walk, own in maps.items()}
     for left_out, model in folds.items():
         training = {key: [one for walk in WALKS if walk != left_out for own, one in asked[walk] if own == key]
                     for key in model.thresholds}
         fits = {key: answers.fit(own) for key, own in training.items()}
         fits[scoring.LATER] = answers.fit_later(training[scoring.FULL], *fits[scoring.FULL])
         folds[left_out] = replace(model, weights={**model.weights, **{key: own for key, (own, _) in fits.items()}},
-                                  thresholds={key: threshold for key, (_, threshold) in fits.items()})
+                                  thresholds={key: threshold for key, (_, threshold) in fits.items()},
+                                  usual_size=median_low(len(own) for walk in WALKS if walk != left_out
+                                                        for own in maps[walk]))
     return folds
 
 
