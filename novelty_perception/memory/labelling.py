@@ -1,7 +1,7 @@
 """Today's verdicts on instances that were seen at any time: their score, the decision, and what users have said."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from novelty_perception.errors import NoveltyError
 from novelty_perception.memory import scoring
 from novelty_perception.memory.instances import Instance
 from novelty_perception.memory.weights import MapWeights
-from novelty_perception.names import endings, format_1_key, name_key
+from novelty_perception.names import are_versions, endings, format_1_key, name_key, original_name
 from novelty_perception.recognition.language import Name
 from novelty_perception.recognition.recognizer import Label, Member, Recognizer
 from novelty_perception.results import Verdict
@@ -20,10 +20,6 @@ from novelty_perception.vectors import Scores, Vectors
 from novelty_perception.views import Similarity
 
 BATCH = 256  # instances that are scored at once
-
-
-def picture_digest(jpeg: bytes) -> str:
-    return hashlib.sha256(jpeg).hexdigest()[:16]
 
 
 class Labeller:
@@ -37,6 +33,7 @@ class Labeller:
         self.members = {key(one.name): one for key in (format_1_key, name_key)
                         for one in (*recognizer.members, *recognizer.instances)}
         self._taught_with: dict[str, set[str]] = {}
+        self._keys: dict[str, set[str]] = {}
 
     def asking(self, name: Name) -> 'Labeller':
         """The same, which also seeks this name."""
@@ -76,9 +73,12 @@ class Labeller:
         return (kind or said) if seen is not None and vocabulary.are_related(seen, vocabulary.find(said) or 0) else None
 
     def keys_of(self, category: str) -> set[str]:
-        """The keys that may stand for this category in what was stored."""
-        return {key for key in (name_key(category), format_1_key(category))
-                if key not in self.members or self.members[key].name == category}
+        """The keys that may stand for this category in what was stored, with those of its other versions."""
+        if category not in self._keys:
+            names = {original_name(category), *self._versions_of(category)}
+            self._keys[category] = {key for name in names for key in (name_key(name), format_1_key(name))
+                                    if key not in self.members or self.members[key].name in names}
+        return self._keys[category]
 
     def denies(self, instance: Instance, category: str) -> bool:
         """Whether a user rejected this instance, or one that looks just like it, as this category."""
@@ -103,14 +103,17 @@ class Labeller:
             return Label(Verdict.KNOWN, given.name, given.parent, 1.0, given.parent, 'photos')
         return without_category(label) if label.category and self.denies(instance, label.category) else label
 
+    def _versions_of(self, category: str) -> set[str]:
+        """Its name, and those under which a fleet keeps other versions of it."""
+        return {category, *(one.name for one in self.members.values() if are_versions(one.name, category))}
+
     def _digests(self, category: str) -> set[str]:
-        """Of its pictures from the camera; and if it has any, the empty one, which format 1 gave every naming."""
+        """Of its pictures from a camera; and if it has any, the empty one, which format 1 gave every naming."""
         if category not in self._taught_with:
-            try:
-                pairs = list(zip(self._store.get(category).examples, self._store.pictures(category), strict=False))
-            except NoveltyError:  # it was forgotten just now
-                pairs = []
-            digests = {picture_digest(jpeg) for example, jpeg in pairs if example.origin == 'camera'}
+            digests: set[str] = set()
+            for name in self._versions_of(category):
+                with suppress(NoveltyError):  # it was forgotten just now
+                    digests.update(self._store.camera_digests(name))
             self._taught_with[category] = digests and digests | {''}
         return self._taught_with[category]
 

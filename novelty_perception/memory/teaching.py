@@ -13,9 +13,8 @@ from novelty_perception.memory import existence
 from novelty_perception.memory.database import MOST_PICTURES
 from novelty_perception.memory.instance_map import InstanceMap
 from novelty_perception.memory.instances import Instance
-from novelty_perception.memory.labelling import picture_digest
 from novelty_perception.memory.listing import look_alikes
-from novelty_perception.names import name_key
+from novelty_perception.names import name_key, original_name
 from novelty_perception.progress import Progress
 from novelty_perception.results import Lesson
 from novelty_perception.store.rejections import Rejections
@@ -45,8 +44,7 @@ def name_object(held: Held, perception: Perception, rejections: Rejections, id: 
         boxes=[tuple(box_in_picture(image)) for image in images if instance], progress=progress,
         share_threads=share_threads)
     category = lesson.category
-    stored = zip(category.examples, perception.store.pictures(category.name), strict=False)
-    from_camera = [picture_digest(jpeg) for example, jpeg in stored if example.origin == 'camera']
+    from_camera = perception.store.camera_digests(category.name)
     with held() as instance_map:
         for key in instance_map.labeller.keys_of(category.name):
             rejections.withdraw(key, _directions(group), instance_map.labeller.similarity.same)
@@ -66,14 +64,15 @@ def reject(held: Held, perception: Perception, rejections: Rejections, id: int, 
         category = sought or instance_map.labels(group[:1])[0].category
         if category is None:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Object {id} has no category; say what it is not.')
-        rejections.add(name_key(category), _directions(group))
+        key = name_key(original_name(category))
+        rejections.add(key, _directions(group))
         for part in _parts(instance_map, group[0]):  # or else one of them would be the next answer
-            part.denied_names = sorted({*part.denied_names, name_key(category)})
+            part.denied_names = sorted({*part.denied_names, key})
             instance_map.database.save(part)
         for instance in group:
             if instance.given_name in instance_map.labeller.keys_of(category):
                 instance.set_given_name('', '')
-            instance.denied_names = sorted({*instance.denied_names, name_key(category)})
+            instance.denied_names = sorted({*instance.denied_names, key})
             instance_map.database.save(instance)
     return category
 
