@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,7 +28,8 @@ class ExistenceConfig:
     surest: float = 4.0  # log-odds either way, so that a change is believed after a few keyframes
     viewpoints: int = 8  # the latest, whose evidence a return to them replaces
     points: int = 24  # of an instance, at which depth is read
-    drift: float = 0.08  # metres that localisation may be off between two visits
+    drift: float = 0.08  # metres that localisation may be off between two visits,
+    heading_drift: float = 0.08  # and radians by which that may move a thing in the image
 
 
 CONFIG = ExistenceConfig()
@@ -82,6 +84,7 @@ class Expectation:
     """What a keyframe should show of k instances."""
 
     boxes: Boxes  # (k, 4), pixels, cut to the frame
+    frame_side: float  # pixels
     visible: Scores  # (k,): the share of its points that are in the frame, give depth, and have nothing in front
     seen_through: Scores  # (k,): the share behind which depth goes on
 
@@ -96,9 +99,10 @@ class Expectation:
         """
         hits, misses = np.log1p([(len(one.detected_from), one.misses_in_a_row) for one in records], dtype=np.float32).T
         objectness, usual_size = np.array([(view.objectness, view.pixels) for view in views], np.float32).T
-        return {'objectness': log_chance(objectness), 'visible': log_chance(self.visible),
-                'size': log_chance((np.sqrt(areas(self.boxes)) / usual_size).clip(max=1)),
-                'hits': hits, 'misses': misses}
+        size = np.sqrt(areas(self.boxes))
+        return {'objectness': log_chance(objectness), 'visible': log_chance(self.visible), 'hits': hits,
+                'misses': misses, 'size': log_chance(size / self.frame_side),
+                'shrinking': log_chance((size / usual_size).clip(max=1))}
 
 
 def expect(observation: Observation, shapes: Sequence[Voxels]) -> Expectation:
@@ -108,22 +112,30 @@ def expect(observation: Observation, shapes: Sequence[Voxels]) -> Expectation:
     points = from_parent(pose, np.vstack([voxels.sample(CONFIG.points) for voxels in shapes]))
     places, metres = optics.project(points), points[:, 2].clip(CONFIG.drift)
     by_shape = np.nan_to_num(places, nan=-1).reshape(len(shapes), -1, 2).clip(0, 1)
-    boxes = np.hstack([by_shape.min(axis=1), by_shape.max(axis=1)]) * pixel_scale(observation.image.shape)
+    scale = pixel_scale(observation.image.shape)
+    boxes = (np.hstack([by_shape.min(axis=1), by_shape.max(axis=1)]) * scale).astype(np.float32)
+    side = float(np.sqrt(scale[0] * scale[1]))
     if observation.depth is None:
-        return Expectation(boxes.astype(np.float32), *np.zeros((2, len(shapes)), np.float32))
+        return Expectation(boxes, side, *np.zeros((2, len(shapes)), np.float32))
     # Depth must pass a point on both sides too, or else a thing that has only drifted would seem gone.
-    aside = np.outer(CONFIG.drift / metres, (optics.fx / optics.width, 0))
-    readings = np.array([readings_at(observation.depth, places + part * aside) for part in (0, -1, -0.5, 0.5, 1)])
-    visible = readings[0] > metres - noise(metres) - CONFIG.drift
-    seen_through = visible & ~(readings < metres + noise(metres) + CONFIG.drift).any(axis=0)
-    return Expectation(boxes.astype(np.float32), *(each.reshape(len(shapes), -1).mean(axis=1, dtype=np.float32)
-                                                   for each in (visible, seen_through)))
+    width = 1 + 2 * round(CONFIG.heading_drift * optics.fx * observation.depth.shape[1] / optics.width)
+    nearest = cv2.erode(np.where(observation.depth > 0, observation.depth, np.inf).astype(np.float32),
+                        np.ones((1, width), np.uint8))
+    tolerance = noise(metres) + CONFIG.drift
+    visible = readings_at(observation.depth, places) > metres - tolerance
+    seen_through = visible & (readings_at(nearest, places) > metres + tolerance)
+    return Expectation(boxes, side, *(each.reshape(len(shapes), -1).mean(axis=1, dtype=np.float32)
+                                      for each in (visible, seen_through)))
 
 
-def detection_evidence(views: Sequence[View], weights: MapWeights) -> Scores:
-    """(k,), above 0: minus the logarithm of the chance that a detection is spurious."""
+def detection_evidence(views: Sequence[View], records: Sequence[Existence], weights: MapWeights) -> Scores:
+    """(k,), above 0: for a first detection, minus the logarithm of the chance that it is spurious.
+
+    A later one has had to fit the instance's place and looks, and so settles that it is there now.
+    """
     objectness = np.array([view.objectness for view in views], np.float32)
-    return np.logaddexp(0, weights.logits('real', {'objectness': log_chance(objectness)}))
+    first = np.logaddexp(0, weights.logits('real', {'objectness': log_chance(objectness)}))
+    return np.where([one.detections for one in records], CONFIG.surest, first)
 
 
 def miss_evidence(expected: Expectation, views: Sequence[View], records: Sequence[Existence], weights: MapWeights, *,
