@@ -25,9 +25,10 @@ from novelty_perception.views import View
 
 @dataclass(frozen=True)
 class ExistenceConfig:
-    surest: float = 4.0  # log-odds either way, so that a change is believed after a few keyframes
+    surest: float = 6.0  # log-odds either way, so that a change is believed after a few keyframes
     viewpoints: int = 8  # the latest, whose evidence a return to them replaces
     points: int = 24  # of an instance, at which depth is read
+    smallest: float = 0.03  # radians of a thing's side, below which neither a detector nor depth can be relied on
     drift: float = 0.08  # metres that localisation may be off between two visits,
     heading_drift: float = 0.08  # and radians by which that may move a thing in the image
 
@@ -64,11 +65,14 @@ class Existence:
         return sum(1 for _ in takewhile(lambda evidence: evidence <= 0, reversed(list(self.recent.values()))))
 
     def after(self, viewpoint: int, evidence: float) -> Existence:
-        recent = {key: value for key, value in self.recent.items() if key != viewpoint} | {viewpoint: evidence}
-        if len(recent) <= CONFIG.viewpoints:
-            return Existence(recent, self.earlier, self.earlier_detections)
-        oldest = recent.pop(next(iter(recent)))
-        return Existence(recent, _bounded(self.earlier + oldest), self.earlier_detections + (oldest > 0))
+        recent, earlier, detections = dict(self.recent), self.earlier, self.earlier_detections
+        if recent.pop(viewpoint, 0) > 0 >= evidence:  # it was detected all the same
+            detections += 1
+        recent[viewpoint] = evidence
+        if len(recent) > CONFIG.viewpoints:
+            oldest = recent.pop(next(iter(recent)))
+            earlier, detections = _bounded(earlier + oldest), detections + (oldest > 0)
+        return Existence(recent, earlier, detections)
 
     def followed_by(self, later: Existence) -> Existence:
         """Of two records of one object. A miss of the earlier may only mean that the later got the detection."""
@@ -84,13 +88,17 @@ class Expectation:
     """What a keyframe should show of k instances."""
 
     boxes: Boxes  # (k, 4), pixels, cut to the frame
-    frame_side: float  # pixels
-    visible: Scores  # (k,): the share of its points that are in the frame, give depth, and have nothing in front
+    visible: Scores  # (k,): the share of its points that are in the frame, give depth, and have nothing in front;
+    # 0 if it is too far away
     seen_through: Scores  # (k,): the share behind which depth goes on
 
     @property
     def is_in_plain_view(self) -> NDArray[np.bool_]:
         return self.visible > 0.5
+
+    def depth_terms(self) -> Terms:
+        """Squared, since depth passes a few points along the outline of any thing."""
+        return {'seen through': self.seen_through**2}
 
     def detection_terms(self, views: Sequence[View], records: Sequence[Existence]) -> Terms:
         """What tells whether the detector would give each of them here, if it is there.
@@ -99,10 +107,8 @@ class Expectation:
         """
         hits, misses = np.log1p([(len(one.detected_from), one.misses_in_a_row) for one in records], dtype=np.float32).T
         objectness, usual_size = np.array([(view.objectness, view.pixels) for view in views], np.float32).T
-        size = np.sqrt(areas(self.boxes))
         return {'objectness': log_chance(objectness), 'visible': log_chance(self.visible), 'hits': hits,
-                'misses': misses, 'size': log_chance(size / self.frame_side),
-                'shrinking': log_chance((size / usual_size).clip(max=1))}
+                'misses': misses, 'size': log_chance((np.sqrt(areas(self.boxes)) / usual_size).clip(max=1))}
 
 
 def expect(observation: Observation, shapes: Sequence[Voxels]) -> Expectation:
@@ -114,28 +120,29 @@ def expect(observation: Observation, shapes: Sequence[Voxels]) -> Expectation:
     by_shape = np.nan_to_num(places, nan=-1).reshape(len(shapes), -1, 2).clip(0, 1)
     scale = pixel_scale(observation.image.shape)
     boxes = (np.hstack([by_shape.min(axis=1), by_shape.max(axis=1)]) * scale).astype(np.float32)
-    side = float(np.sqrt(scale[0] * scale[1]))
     if observation.depth is None:
-        return Expectation(boxes, side, *np.zeros((2, len(shapes)), np.float32))
+        return Expectation(boxes, *np.zeros((2, len(shapes)), np.float32))
     # Depth must pass a point on both sides too, or else a thing that has only drifted would seem gone.
     width = 1 + 2 * round(CONFIG.heading_drift * optics.fx * observation.depth.shape[1] / optics.width)
     nearest = cv2.erode(np.where(observation.depth > 0, observation.depth, np.inf).astype(np.float32),
                         np.ones((1, width), np.uint8))
     tolerance = noise(metres) + CONFIG.drift
-    visible = readings_at(observation.depth, places) > metres - tolerance
+    is_large = np.sqrt(areas(boxes)) * optics.width / scale[0] >= CONFIG.smallest * optics.fx
+    visible = (readings_at(observation.depth, places) > metres - tolerance) & is_large.repeat(CONFIG.points)
     seen_through = visible & (readings_at(nearest, places) > metres + tolerance)
-    return Expectation(boxes, side, *(each.reshape(len(shapes), -1).mean(axis=1, dtype=np.float32)
-                                      for each in (visible, seen_through)))
+    return Expectation(boxes, *(each.reshape(len(shapes), -1).mean(axis=1, dtype=np.float32)
+                                for each in (visible, seen_through)))
 
 
-def detection_evidence(views: Sequence[View], records: Sequence[Existence], weights: MapWeights) -> Scores:
+def detection_evidence(views: Sequence[View], records: Sequence[Existence], viewpoint: int,
+                       weights: MapWeights) -> Scores:
     """(k,), above 0: for a first detection, minus the logarithm of the chance that it is spurious.
 
-    A later one has had to fit the instance's place and looks, and so settles that it is there now.
+    One from another viewpoint has had to fit the instance's place and looks, so it settles the matter.
     """
     objectness = np.array([view.objectness for view in views], np.float32)
     first = np.logaddexp(0, weights.logits('real', {'objectness': log_chance(objectness)}))
-    return np.where([one.detections for one in records], CONFIG.surest, first)
+    return np.where([one.detections > (viewpoint in one.detected_from) for one in records], CONFIG.surest, first)
 
 
 def miss_evidence(expected: Expectation, views: Sequence[View], records: Sequence[Existence], weights: MapWeights, *,
@@ -145,7 +152,7 @@ def miss_evidence(expected: Expectation, views: Sequence[View], records: Sequenc
     The detector overlooks the same things from the same pose, so a repeated view adds only depth.
     """
     overlooked = -np.logaddexp(0, weights.logits('detected', expected.detection_terms(views, records)))
-    return weights.logits('still there', {'seen through': expected.seen_through}) + overlooked * (not is_repeat)
+    return weights.logits('still there', expected.depth_terms()) + overlooked * (not is_repeat)
 
 
 def _bounded(log_odds: float) -> float:

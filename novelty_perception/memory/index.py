@@ -7,7 +7,7 @@ from novelty_perception.memory.instances import Instance
 from novelty_perception.space.observation import Vector
 
 _ROW = np.dtype([('id', np.int64), ('centre', np.float64, 3), ('size', np.float64, 3), ('last_time', np.float64),
-                 ('is_there', np.bool_)], align=True)
+                 ('is_there', np.bool_), ('is_confirmed', np.bool_)], align=True)
 
 
 class SpatialIndex:
@@ -26,7 +26,7 @@ class SpatialIndex:
         if row == len(self._table):
             self._table = np.resize(self._table, 2 * row)
         centre, size = (instance.extent.centre, instance.extent.size) if instance.extent else (np.nan, np.nan)
-        self._table[row] = instance.id, centre, size, instance.last_time, instance.is_there
+        self._table[row] = instance.id, centre, size, instance.last_time, instance.is_there, instance.is_confirmed
 
     def remove(self, id: int) -> None:
         if (row := self._row_of.pop(id, None)) is not None and row < len(self._row_of):

@@ -48,6 +48,13 @@ class InstanceMap:
             else:
                 self.index.remove(id)
 
+    @property
+    def size(self) -> int:
+        """About how many placed instances are confirmed. It moves in steps, since a change outdates every label."""
+        rows = self.index.rows
+        count = min(np.count_nonzero(rows['is_confirmed'] & np.isfinite(rows['centre'][:, 0])), self.weights.largest_size)
+        return round(np.sqrt(count))**2
+
     def find(self, id: int) -> Instance | None:
         """By its id, or by that of a record that was merged into it."""
         while id in self._merged_into:

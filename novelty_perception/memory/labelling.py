@@ -27,7 +27,7 @@ class Labeller:
 
     def __init__(self, recognizer: Recognizer, rejected: Mapping[str, Vectors], similarity: Similarity,
                  store: CategoryStore, weights: MapWeights, size: int) -> None:
-        """`size` is about how many instances the map has."""
+        """`size` is the map's, as in `InstanceMap.size`."""
         self.recognizer, self.rejected, self.similarity, self.weights = recognizer, rejected, similarity, weights
         self._store, self.size = store, size
         self.members = {key(one.name): one for key in (format_1_key, name_key)

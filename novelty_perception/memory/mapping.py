@@ -53,7 +53,7 @@ class Mapper:
         seen = (self._associate(observation, measurements, nearby, expected) if measurements and nearby
                 else [(one, Instance.of(one)) for one in measurements])
         evidence = existence.detection_evidence([one.view for one, _ in seen],
-                                                [instance.existence for _, instance in seen], self._weights)
+                                                [one.existence for _, one in seen], viewpoint, self._weights)
         for (measurement, instance), own in zip(seen, evidence.tolist(), strict=True):
             instance.existence = instance.existence.after(viewpoint, own)
             instance.offer_goal(measurement, observation)

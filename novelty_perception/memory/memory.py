@@ -307,7 +307,8 @@ class Memory:
                 self._open()
             instance_map, labeller, rejected = self._map, self._map.labeller, self._rejections.current()
             with instance_map.database.transaction(writes=writes):
-                size = 2**len(self).bit_length()  # rounded up, so that the labels seldom have to be worked out anew
+                instance_map.refresh()
+                size = instance_map.size
                 if recognizer is not labeller.recognizer or rejected is not labeller.rejected or size != labeller.size:
                     labeller = Labeller(recognizer, rejected, self._similarity, self._perception.store, self._weights,
                                         size)

@@ -79,7 +79,7 @@ def score(recognizer: Recognizer, instances: Sequence[Instance]) -> Scored:
                 'second look': log_chance(columns(words.best.name, words.best.asked)),
                 'cosine': _COSINE_SCALE * columns(cosines[:, :learned], cosines[:, learned:]),
                 'learned': columns(1, 0)}
-    is_named = columns(words.head.trust * word_shares(evidence), 1)
+    is_named = columns(np.maximum(words.head.trust, words.best.trust) * word_shares(evidence), 1)
     return Scored(evidence, terms | {name: is_named * term for name, term in of_words.items()}, keys)
 
 

@@ -87,14 +87,13 @@ def _group_of(instance_map: InstanceMap, id: int) -> list[Instance]:
 
 
 def _parts(instance_map: InstanceMap, whole: Instance) -> list[Instance]:
-    """The smaller instances that lie within its box and resemble it."""
+    """The much smaller instances that touch its box and resemble it."""
     if not (extent := whole.extent):
         return []
-    reach = (extent.size + existence.CONFIG.drift) / 2
-    rows = instance_map.index.within(extent.centre - reach, extent.centre + reach)
-    is_part = (np.abs(rows['centre'] - extent.centre) < reach).all(axis=1) & (rows['size'].max(axis=1) < extent.size.max())
-    return [one for one in map(instance_map.instances.__getitem__, rows['id'][is_part].tolist())
-            if one.view.direction @ whole.view.direction >= instance_map.labeller.similarity.related]
+    rows = instance_map.index.within(extent.centre - extent.size / 2 - existence.CONFIG.drift,
+                                     extent.centre + extent.size / 2 + existence.CONFIG.drift)
+    smaller = [instance_map.instances[id] for id in rows['id'][2 * rows['size'].max(axis=1) < extent.length].tolist()]
+    return [one for one in smaller if one.view.direction @ whole.view.direction >= instance_map.labeller.similarity.remote]
 
 
 def _directions(group: list[Instance]) -> np.ndarray:

@@ -19,7 +19,7 @@ class MapWeights:
     fitted_for: str  # the model id, and the digest of each head
     weights: Mapping[str, Weights]  # each set gives a logit
     thresholds: Mapping[str, float]  # for each set that scores answers, the logit from which a thing is one
-    usual_size: int = 1  # instances in the maps on which those were fitted
+    largest_size: int = 1  # confirmed instances in the largest map that those were fitted on
 
     @staticmethod
     @cache
@@ -33,5 +33,8 @@ class MapWeights:
         return weighted_sum(terms, self.weights[key])
 
     def threshold(self, key: str, size: int) -> float:
-        """On a map of `size` instances. The best of a few is less often false by chance than the best of hundreds."""
-        return max(0, self.thresholds[key] + math.log(min(1, (size + 1) / self.usual_size)))
+        """On a map of `size` confirmed instances.
+
+        The best of a few is less often false by chance than the best of hundreds, so a small map needs less.
+        """
+        return max(0, self.thresholds[key] + math.log(min(1, (size + 1) / self.largest_size)))

@@ -33,6 +33,7 @@ class Episode:
     terms: Terms  # each (n,)
     instances: Sequence[Instance]
     is_right: NDArray[np.bool_]
+    size: int  # the map's confirmed instances
 
 
 def episodes(walk: str, instances: Sequence[Instance], interpreter: Perception,
@@ -47,7 +48,8 @@ def episodes(walk: str, instances: Sequence[Instance], interpreter: Perception,
         scored = scoring.score(asking, instances) if question.name else learned
         chosen = np.broadcast_to(np.isin(asking.categories, question.wanted), scored.terms['decision'].shape)
         if rows := [instances[row] for row in np.nonzero(chosen)[0]]:
-            yield Episode(asked, Cases.of(scored.terms, chosen, False).terms, rows, asked.is_met(_places(rows)))
+            yield Episode(asked, Cases.of(scored.terms, chosen, False).terms, rows, asked.is_met(_places(rows)),
+                          sum(one.is_confirmed for one in instances))
 
 
 def with_nonsense_names(recognizer: Recognizer) -> Recognizer:
@@ -68,21 +70,30 @@ def fit(asked: Sequence[Episode]) -> tuple[Weights, float]:
     # Scaled so that the best answer's score is the chance that it is right.
     scale, shift = logistic([Cases({'best': best}, is_right)]).values()
     weights = named(list(ranking)[:-1], scale * np.array(list(ranking.values())) + np.eye(len(ranking))[-1] * shift)
-    wrong = np.sort(np.r_[scale * best[~is_right] + shift, np.zeros(len(asked))])[::-1]
+    leeway = _leeway(asked)
+    wrong = np.sort(np.r_[(scale * best + shift - leeway)[~is_right], np.zeros(len(asked))])[::-1]
     return weights, round(float(wrong[int(WRONG * len(asked))]), 3)
 
 
 def fit_later(asked: Sequence[Episode], weights: Weights, threshold: float) -> tuple[Weights, float]:
     """The weights of the rivalry, and the lowest logit from 0 up at which the complete nouns are precise enough."""
-    lists = [(one, own) for one in asked if one.asked.answers and (own := _listed(one, weights, threshold))]
+    lists = [(one, leeway, own) for one, leeway in zip(asked, _leeway(asked), strict=True)
+             if one.asked.answers and (own := _listed(one, weights, max(0, threshold + leeway)))]
     rivalry = logistic([replace(Cases.of(own.terms, own.counts, own.is_true), offsets=own.logits[own.counts])
-                        for _, own in lists], has_bias=False, at_most=0)
-    rows = [row for one, own in lists if one.asked.is_complete for row in zip(
-        np.r_[np.inf, (own.logits + weighted_sum(own.terms, rivalry))[1:]], own.is_true, own.is_false, strict=True)]
+                        for *_, own in lists], has_bias=False, at_most=0)
+    rows = [row for one, leeway, own in lists if one.asked.is_complete for row in zip(
+        np.r_[np.inf, (own.logits + weighted_sum(own.terms, rivalry) - leeway)[1:]], own.is_true, own.is_false,
+        strict=True)]
     logits, is_true, is_false = np.array(sorted(rows, reverse=True)).T
     is_precise = np.cumsum(is_true) >= PRECISION * np.cumsum(is_true + is_false)
     later = np.isfinite(logits)
     return rivalry, round(max(0.0, float(logits[is_precise & later].min(initial=logits[later].max()))), 3)
+
+
+def _leeway(asked: Sequence[Episode]) -> NDArray[np.float64]:
+    """Up to 0: what each map's size adds to a threshold, as in `MapWeights.threshold`."""
+    sizes = np.array([one.size for one in asked])
+    return np.log(sizes / sizes.max())
 
 
 def _ranking(asked: Sequence[Episode]) -> Weights:

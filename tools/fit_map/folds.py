@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from statistics import median_low
 
 from tqdm import tqdm
 
@@ -42,8 +41,7 @@ def _fit() -> dict[str | None, MapWeights]:
         fits[scoring.LATER] = answers.fit_later(training[scoring.FULL], *fits[scoring.FULL])
         folds[left_out] = replace(model, weights={**model.weights, **{key: own for key, (own, _) in fits.items()}},
                                   thresholds={key: threshold for key, (_, threshold) in fits.items()},
-                                  usual_size=median_low(len(own) for walk in WALKS if walk != left_out
-                                                        for own in maps[walk]))
+                                  largest_size=max(one.size for one in training[scoring.FULL]))
     return folds
 
 

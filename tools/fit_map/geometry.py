@@ -53,8 +53,9 @@ def cases_of(walk: str, perception: Perception) -> dict[str, list[Cases]]:
 
 
 def fit(cases: Sequence[Mapping[str, Sequence[Cases]]]) -> dict[str, Weights]:
-    return {key: logistic([own for one in cases for own in one[key]], has_bias=key != 'still there')
-            for key in cases[0]}
+    weights = {key: logistic([own for one in cases for own in one[key]]) for key in cases[0]}
+    # Depth that meets a thing's points may meet anything, such as the table that it lay on. So it says nothing.
+    return weights | {'still there': {**weights['still there'], 'bias': 0}}
 
 
 def detection_cases(walk: str, perception: Perception, weights: MapWeights) -> Iterator[Cases]:
@@ -93,7 +94,7 @@ def _frame_cases(observation: Observation, seen: Sequence[Measurement], instance
     for shifts, is_there in (([drift] * len(shapes), True), (_REMOVED * np.c_[turns.real, turns.imag, 0 * turns.real],
                                                              False)):
         moved = existence.expect(observation, [one.shifted(shift) for one, shift in zip(shapes, shifts, strict=True)])
-        yield 'still there', Cases.of({'seen through': moved.seen_through}, moved.is_in_plain_view, is_there)
+        yield 'still there', Cases.of(moved.depth_terms(), moved.is_in_plain_view, is_there)
 
 
 def _recurrences(walk: str, perception: Perception) -> Iterator[Cases]:
