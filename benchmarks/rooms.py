@@ -1,117 +1,198 @@
-"""The memory: `questions` after one walk through a real room, the same from a `bag`, and its speed at `scale`."""
+"""The map after one walk through each of four real rooms: its `answers`, their `calibration`, later `laps`, the `peer`,
+its `speed`, the same walks from `bags`, and a building at `scale`.
 
-import json
+Each walk is scored with weights that were fitted on the others.
+"""
+
 import time
+import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
 
-from benchmarks.data import DATA, splits
-from benchmarks.frame_memo import FrameMemo, TowersMemo
-from benchmarks.memo import empty_store
 from benchmarks.parts import run_parts
 from benchmarks.report import print_table
 from benchmarks.room_bag import write_bag
 from benchmarks.timing import seconds_of
+from benchmarks.walks import COLUMNS, KINDS, WALKS, cells, frames, questions, starter, tally
+from novelty_perception.api import Perception
+from novelty_perception.errors import NoveltyError
 from novelty_perception.memory import Memory
 from novelty_perception.memory.bag_mapping import map_bag
-from novelty_perception.memory.instances import Instance, Views
-from novelty_perception.space.observation import Extent, Observation
-from novelty_perception.space.optics import Optics
+from novelty_perception.memory.instances import Instance
+from novelty_perception.space.observation import Observation
+from tools.fit_map.folds import fitted
 
-COLUMNS = ('Right, of 13', 'Wrong', 'Not right')
-
-
-def walk() -> Iterator[Observation]:
-    folder = DATA / splits()['room']
-    listing = json.loads((folder / 'frames.json').read_text())
-    optics = Optics(*(listing[key] for key in ('width', 'height', 'fx', 'fy', 'cx', 'cy')))
-    for frame in listing['frames']:
-        depth = cv2.imread(str(folder / frame['depth']), cv2.IMREAD_UNCHANGED) * listing['depth_scale_m']
-        yield Observation(cv2.imread(str(folder / frame['color'])), frame['index'], optics,
-                          np.where(depth > 0, depth, np.nan).astype(np.float32), np.array(frame['T_world_camera']))
+_RATE = 3  # frames a second
 
 
-def score(where: Callable[[str], Sequence[np.ndarray]]) -> tuple[int, int, str]:
-    """How many questions are right and wrong, and those that are not right. The true places are model-labelled."""
-    asked, outcomes = json.loads((DATA / splits()['room'] / 'questions.json').read_text()), {}
-    for name in (*asked['present'], *asked['absent']):
-        truth, centres = asked['present'].get(name, {'places': [], 'radius': 0}), where(name)
-        is_right = centres and any(np.linalg.norm(centres[0] - place) <= truth['radius'] for place in truth['places'])
-        outcomes[name] = 'right' if is_right else 'wrong' if centres else 'none' if truth['places'] else ''
-    counts = Counter(outcomes.values())
-    return counts['right'], counts['wrong'], ', '.join(
-        f'{name} ({outcome})' for name, outcome in outcomes.items() if outcome in ('wrong', 'none'))
+def mapped(perception: Perception, walk: str, step: int = 1) -> Memory:
+    memory = Memory(perception, fitted()[walk])
+    _show(memory, frames(walk)[::step])
+    return memory
 
 
-def _score_memory(memory: Memory) -> tuple[int, int, str]:
-    return score(lambda name: [one.extent.centre for one in memory.where(name) if one.extent])
+def places(memory: Memory) -> Callable[[str], list[np.ndarray]]:
+    """A phrase that is refused, as a rare word is without SigLIP 2, has no answer."""
+    def where(phrase: str) -> list[np.ndarray]:
+        with suppress(NoveltyError):
+            return [one.extent.centre for one in memory.where(phrase) if one.extent]
+        return []
+
+    return where
 
 
-def questions() -> None:
-    """The starter set, with no network, and every frame once."""
-    with empty_store(FrameMemo(), TowersMemo()) as perception:
-        perception.import_starter()
-        memory = Memory(perception)
-        for frame in walk():
-            memory.observe(frame)
-        print_table('The room', ['Things', *COLUMNS], [(len(memory.inventory()), *_score_memory(memory))])
+def pooled(memories: dict[str, Memory], kinds: Sequence[str] = ('noun',)) -> list[str]:
+    return cells(sum((tally(walk, places(memory), kinds) for walk, memory in memories.items()), Counter()))
 
 
-def bag() -> None:
-    """The same through `novelty map`, from bags that took the walk at different speeds."""
+def answers() -> None:
+    with starter() as perception:
+        memories = {walk: mapped(perception, walk) for walk in WALKS}
+        print_table('Each walk, nouns', ['Walk', 'Things', *COLUMNS], [
+            (walk, len(memory.inventory(pictures=False)), *pooled({walk: memory})) for walk, memory in memories.items()])
+        rows = [(kind.capitalize() + 's', *pooled(memories, [kind])) for kind in KINDS]
+        rows.append(('Nouns, walked backwards', *pooled({walk: mapped(perception, walk, -1) for walk in WALKS})))
+    for language in ('light', 'off'):
+        with starter(language=language) as perception:
+            rows.append((f'Nouns, with language: {language}', *pooled({walk: mapped(perception, walk) for walk in WALKS})))
+    print_table('All walks', ['Questions', *COLUMNS], rows)
+
+
+def calibration() -> None:
+    """The best instance for each noun, whether or not it was good enough to be an answer."""
+    firsts = []
+    with starter() as perception:
+        for walk in WALKS:
+            for step in (1, -1):
+                memory = mapped(perception, walk, step)
+                for asked in questions(walk, 'noun'):
+                    if found := [one for one in memory.where(asked.phrase) or memory.near_misses(asked.phrase)
+                                 if one.extent]:
+                        firsts.append((found[0].score, asked.is_met(found[0].extent.centre[None])[0]))
+    scores, is_right = np.array(firsts).T
+    bins = [(low, high, (scores >= low) & (scores < high))
+            for low, high in ((0, 0.3), (0.3, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1.01))]
+    print_table('Scores of the best instances, on each walk both ways', ['Scores', 'Number', 'Their mean', 'Right'], [
+        (f'{low} to {min(high, 1)}', own.sum(), scores[own].mean(), is_right[own].mean()) for low, high, own in bins])
+
+
+def laps() -> None:
     rows = []
-    for rate in (3, 1):
-        with empty_store() as perception, TemporaryDirectory() as folder:
-            perception.import_starter()
-            path, start = write_bag(Path(folder) / 'room', walk(), rate), time.perf_counter()
-            mapped = map_bag(perception, path)
-            seconds = time.perf_counter() - start
-            rows.append((rate, mapped.recorded_seconds, seconds, mapped.things, *_score_memory(Memory(perception))))
-    print_table('The room from a bag', ['Frames a second', 'Recorded, s', 'Mapped in, s', 'Things', *COLUMNS], rows)
+    with starter() as perception:
+        memories = {walk: mapped(perception, walk) for walk in WALKS}
+        for lap in range(1, 11):
+            if lap in (1, 2, 10):
+                rows.append((lap, sum(len(one.inventory(pictures=False)) for one in memories.values()),
+                             *pooled(memories)))
+            for walk, memory in memories.items():
+                _show(memory, frames(walk))
+        print_table('The same walks again', ['Laps', 'Things', *COLUMNS], rows)
+        memory = mapped(perception, 'home_kitchen')
+        before = len(memory.inventory(pictures=False)), *pooled({'home_kitchen': memory})
+        _show(memory, frames('home_kitchen_again'))
+        print_table('Another walk through home_kitchen', ['', 'Things', *COLUMNS], [
+            ('Before', *before), ('After', len(memory.inventory(pictures=False)), *pooled({'home_kitchen': memory}))])
+
+
+def peer() -> None:
+    """OWL-ViT on every frame, with each noun's best box lifted to 3D. Its threshold is the best for these walks."""
+    from benchmarks.peer import PEER, remembered_peer
+
+    best = {}
+    for walk in WALKS:
+        nouns = [asked.phrase for asked in questions(walk, 'noun')]
+        for frame in frames(walk):
+            boxes, scores = remembered_peer(frame.image, nouns, 2)
+            for noun, row, score in zip(nouns, scores.argmax(axis=0), scores.max(axis=0), strict=True):
+                if score > best.get((walk, noun), (0,))[0] and (extent := frame.locate(boxes[row])):
+                    best[walk, noun] = score, extent.centre
+    tallies = [sum((tally(walk, lambda noun, walk=walk, least=least: [best[walk, noun][1]] * int(
+        best[walk, noun][0] >= least)) for walk in WALKS), Counter()) for least, _ in best.values()]
+    print_table(PEER, ['Wrong, at most', *COLUMNS], [
+        (most, *cells(max((one for one in tallies if one['wrong'] <= most * one['asked']), key=lambda one: one['right'])))
+        for most in (0.04, 1)])
+
+
+def speed() -> None:
+    """With the real models and a map on disk. Both sides have two threads, and are given decoded frames."""
+    from benchmarks.peer import PEER, torch_peer
+
+    rows = []
+    for walk in WALKS:
+        nouns, sample = [asked.phrase for asked in questions(walk, 'noun')], frames(walk)[::5]
+        torch_peer()(sample[0].image, nouns, 2)
+        theirs = np.mean([seconds_of(torch_peer(), frame.image, nouns, 2) for frame in sample]) * len(frames(walk))
+        with starter(Perception) as perception:
+            _show(Memory(perception), sample[:1])  # which opens the models
+            perception.configure(replace(perception.settings, map_id=walk))
+            with Memory(perception, fitted()[walk]) as memory:
+                busy = time.process_time()
+                first = seconds_of(_show, memory, frames(walk))
+                rows.append((walk, theirs, first, time.process_time() - busy, seconds_of(_show, memory, frames(walk))))
+    rows.append(('All', *np.sum([row[1:] for row in rows], axis=0)))
+    print_table('Time for a walk', ['Walk', f'{PEER}, s', 'The map, s', 'Share', 'Cores used', 'A second lap, of the first'],
+                [(walk, theirs, first, first / theirs, busy / first, second / first)
+                 for walk, theirs, first, busy, second in rows])
+
+
+def bags() -> None:
+    """Through `novelty map`, beside the library. Both have the shipped weights, which were fitted on these walks."""
+    counts, seconds = {'The library': Counter(), 'A bag': Counter()}, Counter()
+    for walk in WALKS:
+        with starter(Perception) as perception, TemporaryDirectory() as folder:
+            memory = Memory(perception)
+            seconds['The library'] += seconds_of(_show, memory, frames(walk))
+            counts['The library'] += tally(walk, places(memory))
+            seconds['A bag'] += seconds_of(map_bag, perception, write_bag(Path(folder) / walk, frames(walk), _RATE))
+            counts['A bag'] += tally(walk, places(Memory(perception)))
+    print_table('From bags', ['Through', 'Seconds', *COLUMNS],
+                [(route, seconds[route], *cells(own)) for route, own in counts.items()])
 
 
 def scale() -> None:
-    """The room's instances, copied into ever more rooms. Upkeep is all of `observe` but the models' passes."""
-    frames, rows = list(walk())[20:45], []
-    with empty_store(map_id='room') as perception:
-        perception.configure(perception.settings.updated({'memory.max_things': 10_000}))
-        perception.import_starter()
-        memory, detections = Memory(perception), [perception.detect(frame.image) for frame in frames]
-        for frame, found in zip(frames, detections, strict=True):
-            memory.observe(frame, found)
-        best, copies = memory.instances()[0], 0
+    """One room's instances, copied into ever more rooms. Upkeep is all of `observe` but the models' passes."""
+    walk, rows = frames('kitchen_tour'), []
+    with starter(map_id='building') as perception:
+        memory = mapped(perception, 'kitchen_tour')
         with memory.held() as instance_map:
-            original = instance_map.instances[best.id]
-        phrases = iter((('kettle', 'green chair', 'Stuhl'), ('shelf', 'white mug', 'Regal'),
-                        ('bowl', 'red box', 'Buch')))
-        for count in (100, 1000, 10_000):
+            originals = list(instance_map.instances.values())
+            pictures = {one.id: instance_map.database.views(one.id) for one in originals}
+        phrases = iter((('kettle', 'green chair', 'Stuhl'), ('shelf', 'white mug', 'Regal'), ('bowl', 'red box', 'Buch')))
+        for count in (200, 2000, 20_000):
             with memory.held() as instance_map:
-                while len(memory) < count:
-                    copies += 1
-                    shift = np.array([10 + 1.5 * (copies % 100), 1.5 * (copies // 100), 0])
-                    instance_map.database.save(_copy(original, shift, best.picture))
-            upkeep = [1000 * seconds_of(memory.observe, replace(frame), found, crops=0)
-                      for frame, found in zip(frames, detections, strict=True)]
-            rows.append((count, len(memory.where(best.category)),
-                         float(np.median([1000 * seconds_of(memory.where, best.category) for _ in range(9)])),
-                         float(np.median([1000 * seconds_of(memory.where, phrase) for phrase in next(phrases)])),
-                         float(np.median(upkeep)), seconds_of(lambda: Memory(perception).instances())))
-    print_table('The memory at scale',
-                ['Instances', 'Answers', 'A category, ms', 'A phrase, ms', 'Upkeep of a frame, ms', 'Opening, s'], rows)
+                while (number := len(memory)) < count:
+                    room, original = 1 + number // len(originals), originals[number % len(originals)]
+                    instance_map.database.save(copy := _moved(original, np.array([8.0 * (room % 12), 8.0 * (room // 12), 0])))
+                    for view in pictures[original.id]:
+                        instance_map.database.add_picture(copy.id, *view)
+            memory.save()
+            boxes = [perception.examine(frame.image).boxes for frame in walk]
+            upkeep = [np.mean([seconds_of(memory.observe, replace(frame), own if is_measured else None)
+                               for frame, own in zip(walk, boxes, strict=True)]) for is_measured in (True, True, False)]
+            start = time.perf_counter()
+            opened = Memory(perception)
+            rows.append((count, time.perf_counter() - start, len(opened.where('mug')), seconds_of(opened.where, 'chair'),
+                         float(np.median([seconds_of(opened.where, phrase) for phrase in next(phrases)])),
+                         1000 * upkeep[1], 1000 * upkeep[2]))
+    print_table('A building', ['Instances', 'Opening, s', 'Mugs', 'A category, s', 'A new phrase, s',
+                               'Upkeep of a keyframe, ms', 'Of a frame of the walk, ms'], rows)
 
 
-def _copy(instance: Instance, shift: np.ndarray, picture: bytes) -> Instance:
-    views = Views(tuple(replace(one, id=0, is_saved=False, has_picture=True, new_picture=picture)
-                        for one in instance.views.each))
-    return replace(instance, id=0, views=views, steady_view=None,
-                   extent=Extent(instance.extent.centre + shift, instance.extent.size))
+def _show(memory: Memory, observations: Iterable[Observation]) -> None:
+    for frame in observations:
+        memory.observe(replace(frame))  # a copy, since an observation remembers where its boxes lie
+    memory.save()
+
+
+def _moved(instance: Instance, shift: np.ndarray) -> Instance:
+    return replace(instance, id=0, uid=uuid.uuid4().hex[:16], voxels=instance.voxels and instance.voxels.shifted(shift))
 
 
 if __name__ == '__main__':
-    run_parts(questions, bag, scale)
+    run_parts(answers, calibration, laps, peer, speed, bags, scale)

@@ -125,7 +125,7 @@ class Perception:
         views, knowledge = [self._looked_at(image)], self._knowledge()
         if any(example.box for example in category.examples):  # it was taught as one thing in a scene
             found = self.detector().candidates(image, 'glance', Progress())
-            views += [view for view in found.views if view.objectness >= suppression.CONFIG.unfamiliar]
+            views += [view for view in found.views if suppression.is_whole(view)]
         score = max(knowledge.recognizer.identity_score(knowledge.member(category.name), view) for view in views)
         return Identification(category.name, score >= 0.5, score)
 
@@ -154,12 +154,12 @@ class Perception:
 
     @serial_libraries()
     def examine(self, image: Image, *, effort: Effort = 'glance', turns: int = 0, number: int | None = None,
-                progress: Progress | None = None) -> Examined:
-        """What `detect` gives, and from the same passes every box that may be a thing."""
+                objects: bool = True, progress: Progress | None = None) -> Examined:
+        """Every box that may be a thing; and from the same passes the `objects` that `detect` gives, if wanted."""
         upright, detector = self.upright(image, turns), replace(self.detector(effort), number=number)
         found = detector.candidates(upright, effort, progress or Progress())
         return Examined(*(_turned_back(each, upright, self.turns(turns)) for each in (
-            suppression.select(found, detector.recognizer), suppression.possible_things(found))))
+            suppression.select(found, detector.recognizer) if objects else [], suppression.possible_things(found))))
 
     @serial_libraries()
     def where(self, phrase: str, image: Image, *, effort: Effort = 'tiles', turns: int = 0, masks: bool = False,

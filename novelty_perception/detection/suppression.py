@@ -83,6 +83,11 @@ def possible_things(found: Candidates) -> list[Detection]:
             for row, logit in kept]
 
 
+def is_whole(view: View) -> bool:
+    """Whether it is boxed well enough to be reported as a thing, even with no name."""
+    return view.objectness >= CONFIG.unfamiliar
+
+
 def soft_nms(logits: Scores, clashes: Scores, least: float, gain: float = 1.0,
              most: int | None = None) -> Iterator[tuple[int, np.float32]]:
     """Rows with what is left of their logits, best first, down to `least`.

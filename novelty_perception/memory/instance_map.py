@@ -10,7 +10,7 @@ from novelty_perception.memory.association import Pairs, assign
 from novelty_perception.memory.database import Database
 from novelty_perception.memory.index import SpatialIndex
 from novelty_perception.memory.instances import Instance
-from novelty_perception.memory.labelling import Labeller
+from novelty_perception.memory.labelling import Labeller, without_category
 from novelty_perception.names import name_key
 from novelty_perception.recognition.recognizer import Label
 from novelty_perception.space.depth import readings_at
@@ -50,10 +50,9 @@ class InstanceMap:
 
     @property
     def size(self) -> int:
-        """About how many placed instances are confirmed. It moves in steps, since a change outdates every label."""
+        """How many instances are placed and confirmed."""
         rows = self.index.rows
-        count = min(np.count_nonzero(rows['is_confirmed'] & np.isfinite(rows['centre'][:, 0])), self.weights.largest_size)
-        return round(np.sqrt(count))**2
+        return int(np.count_nonzero(rows['is_confirmed'] & np.isfinite(rows['centre'][:, 0])))
 
     def find(self, id: int) -> Instance | None:
         """By its id, or by that of a record that was merged into it."""
@@ -62,7 +61,13 @@ class InstanceMap:
         return self.instances.get(id)
 
     def labels(self, instances: Sequence[Instance]) -> list[Label]:
-        """By the categories of this moment."""
+        """For lists of everything. Every category is tried on every instance, so a label must be surer than an answer."""
+        tries = self.size * len(self.labeller.recognizer.categories)
+        return [label if not label.category or self.labeller.stands_out(one, label, tries) else without_category(label)
+                for one, label in zip(instances, self.likeliest_labels(instances), strict=True)]
+
+    def likeliest_labels(self, instances: Sequence[Instance]) -> list[Label]:
+        """As `Labeller.labels` gives them with the categories of this moment."""
         new = [one for one in instances if one.id not in self._labels]
         for instance, label in zip(new, self.labeller.labels(new), strict=True):
             self._labels[instance.id] = label
@@ -76,7 +81,7 @@ class InstanceMap:
         Only those that have changed, or whose pictures are `expiring`, need a fresh label for that.
         """
         ids, self._unsettled = self._unsettled.union(expiring) & self.instances.keys(), set()
-        self.labels([self.instances[id] for id in ids])
+        self.likeliest_labels([self.instances[id] for id in ids])
         kept = {*self.labeller.members, *restorable}
         for instance in self.instances.values():
             if instance.keeps_pictures != (instance.known_as in kept):

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from novelty_perception.memory.survey import CameraPoses
 from novelty_perception.results import Box, Detection
 from novelty_perception.space.observation import Observation
 from novelty_perception.tracking.motion import Thumbnail
@@ -18,7 +19,7 @@ from novelty_perception.tracking.motion import Thumbnail
 class KeyframeConfig:
     step: float = 0.4  # radians by which the view turns or shifts from one keyframe to the next,
     patience: int = 3  # or frames, if it changes more slowly
-    familiar: float = 2.0  # how many times longer both are after a keyframe that needed no closer look
+    familiar: float = 4.0  # how many times longer both are on a later lap, for as long as nothing new turns up
     still: float = 0.005  # radians, below which the camera has not moved
     repeats: int = 3  # keyframes from one viewpoint that count as independent
     viewpoint: float = 0.25  # metres, and radians, within which two poses are one viewpoint
@@ -30,7 +31,8 @@ CONFIG = KeyframeConfig()
 
 class KeyframeSelector:
     def __init__(self) -> None:
-        self.had_news = True  # set it after each keyframe: whether that needed a closer look
+        # Set both after each keyframe: whether it needed a closer look, and whether it showed a new thing.
+        self.has_work = self.had_news = True
         self._last: tuple[Observation, Thumbnail] | None = None
         self._frames_since = self._unchanged = self._repeats = 0
         self._places: list[Box] = []
@@ -38,22 +40,24 @@ class KeyframeSelector:
         self._sharpness: deque[float] = deque(maxlen=CONFIG.patience)
 
     def select(self, observation: Observation, thumbnail: Thumbnail,
-               boxes: Sequence[Detection] | None, *, has_changed: bool) -> int | None:
+               boxes: Sequence[Detection] | None, earlier: CameraPoses, *, has_changed: bool) -> int | None:
         """The viewpoint of a lit frame, if it is a keyframe.
 
-        One that has its `boxes`, or in which the scene `has_changed`, need not wait for its turn.
+        One that has its `boxes`, or in which the scene `has_changed`, need not wait for its turn. `earlier` are the
+        map's keyframes so far, the oldest first.
+
         A viewpoint is a number for the camera's pose, and it is the same on every lap.
         """
         self._frames_since += 1
         self._sharpness.append(sharpness(thumbnail.grey))
-        motion = _motion(self._last[0], observation) if self._last else np.inf
+        motion = _motion_since(self._last[0], observation) if self._last else np.inf
         # A careful look, or a scan for small things, finds other boxes in the same picture.
         places = [one.box for one in boxes or ()]
         if self._last and motion < CONFIG.still and thumbnail.same_as(self._last[1]) and places == self._places:
             self._unchanged += 1
-            if self._unchanged >= CONFIG.repeats and not self.had_news:
+            if self._unchanged >= CONFIG.repeats and not self.has_work:
                 return None
-        elif boxes is not None or has_changed or motion < CONFIG.still or self._is_due(motion):
+        elif boxes is not None or has_changed or motion < CONFIG.still or self._is_due(observation, motion, earlier):
             self._unchanged, self._places = 0, places
         else:
             return None
@@ -62,11 +66,14 @@ class KeyframeSelector:
         self._cell, self._repeats = cell, (self._repeats + 1) % CONFIG.repeats if cell == self._cell else 0
         return zlib.crc32(cell) * CONFIG.repeats + self._repeats
 
-    def _is_due(self, motion: float) -> bool:
+    def _is_due(self, observation: Observation, motion: float, earlier: CameraPoses) -> bool:
         """A sharp frame is taken a little early, and a blurred one late."""
         change = motion / CONFIG.step + self._frames_since / CONFIG.patience
-        needed = 1 if self.had_news else CONFIG.familiar
-        return bool(change * self._sharpness[-1] >= needed * np.mean(self._sharpness))
+        change *= self._sharpness[-1] / np.mean(self._sharpness)
+        if change < 1 or change >= CONFIG.familiar or self.had_news:
+            return bool(change >= 1)
+        # On a first lap, only the latest keyframes are this near.
+        return not (_motions(earlier[:-CONFIG.patience], observation) < CONFIG.step / 2).any()
 
 
 def is_repeat(viewpoint: int) -> bool:
@@ -88,17 +95,21 @@ def sharpness(grey: NDArray[np.uint8]) -> float:
     return float((cv2.meanStdDev(detail)[1].item() + 0.01) / (cv2.meanStdDev(grey)[1].item() + 4))
 
 
-def _motion(before: Observation, now: Observation) -> float:
-    """Radians by which the view has turned or shifted; 0 if there is no telling, and infinite once there is."""
+def _motion_since(before: Observation, now: Observation) -> float:
+    """As `_motions`; 0 if there is no telling, and infinite once there is."""
     if now.is_placed != before.is_placed:
         return np.inf
-    if now.camera_pose is None or before.camera_pose is None or now.depth is None:
-        return 0.0
+    return float(_motions(before.camera_pose[None, :3, 2:], now)[0]) if before.camera_pose is not None else 0.0
+
+
+def _motions(before: CameraPoses, now: Observation) -> NDArray[np.float64]:
+    """(n,): radians by which the view has turned or shifted since each of these poses."""
+    if now.camera_pose is None or now.depth is None:
+        return np.zeros(len(before))
     readings = now.depth[::16, ::16]
     readings = readings[np.isfinite(readings) & (readings > 0)]
-    change = now.camera_pose[:3] - before.camera_pose[:3]
-    distance = np.median(readings) if readings.size else 1
-    return float(np.linalg.norm(change[:, 2]) + np.linalg.norm(change[:, 3]) / distance)
+    turns, shifts = np.linalg.norm(now.camera_pose[:3, 2:] - before, axis=1).T
+    return np.asarray(turns + shifts / (np.median(readings) if readings.size else 1))
 
 
 def _cell_of(observation: Observation) -> bytes:

@@ -26,10 +26,9 @@ class Labeller:
     """Fixed to one state of the store, the settings and the rejections."""
 
     def __init__(self, recognizer: Recognizer, rejected: Mapping[str, Vectors], similarity: Similarity,
-                 store: CategoryStore, weights: MapWeights, size: int) -> None:
-        """`size` is the map's, as in `InstanceMap.size`."""
+                 store: CategoryStore, weights: MapWeights) -> None:
         self.recognizer, self.rejected, self.similarity, self.weights = recognizer, rejected, similarity, weights
-        self._store, self.size = store, size
+        self._store = store
         self.members = {key(one.name): one for key in (format_1_key, name_key)
                         for one in (*recognizer.members, *recognizer.instances)}
         self._taught_with: dict[str, set[str]] = {}
@@ -37,11 +36,10 @@ class Labeller:
 
     def asking(self, name: Name) -> 'Labeller':
         """The same, which also seeks this name."""
-        return Labeller(self.recognizer.asking([name]), self.rejected, self.similarity, self._store, self.weights,
-                        self.size)
+        return Labeller(self.recognizer.asking([name]), self.rejected, self.similarity, self._store, self.weights)
 
     def labels(self, instances: Sequence[Instance]) -> list[Label]:
-        """A Known one's score is the chance that it is right."""
+        """Each is Known as what it more likely is than not, and its score is the chance of that."""
         batches = (instances[start:start + BATCH] for start in range(0, len(instances), BATCH))
         return [label for batch in batches for label in self._labels(batch)]
 
@@ -50,9 +48,9 @@ class Labeller:
         logits = scoring.score(self.recognizer, instances).logits(self.weights)
         return np.where(np.isin(self.recognizer.categories, wanted), logits, -np.inf)
 
-    def _threshold(self, instance: Instance) -> float:
-        """The logit from which it is Known."""
-        return self.weights.threshold(scoring.key_for(self.recognizer, instance), self.size)
+    def stands_out(self, instance: Instance, label: Label, tries: int) -> bool:
+        """Whether a Known label is sure enough to be given, if it is the best of so many `tries`."""
+        return bool(label.score >= expit(self.weights.threshold(scoring.key_for(self.recognizer, instance), tries)))
 
     def given(self, instance: Instance) -> Member | None:
         """The category that a user called it, unless that lesson was since undone, forgotten or replaced."""
@@ -91,9 +89,8 @@ class Labeller:
     def _labels(self, instances: Sequence[Instance]) -> list[Label]:
         """The frame's decision, on the map's scores: so a category's SVM and codebook must accept a thing here too."""
         scored = scoring.score(self.recognizer, instances)
-        thresholds = np.array(list(map(self._threshold, instances)), np.float32)
-        decisions = self.recognizer.decide(scored.evidence, scored.logits(self.weights) - thresholds[:, None])
-        chances = expit(decisions.logit + thresholds, dtype=np.float64).tolist()
+        decisions = self.recognizer.decide(scored.evidence, scored.logits(self.weights))
+        chances = expit(decisions.logit, dtype=np.float64).tolist()
         labels = [replace(label, score=chance) if label.category else label
                   for label, chance in zip(self.recognizer.labels(scored.evidence, decisions), chances, strict=True)]
         return list(map(self._with_users_word, instances, labels))

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from novelty_perception.detection import suppression
+from novelty_perception.detection.suppression import is_whole
 from novelty_perception.memory.answers import Thing, Unfamiliar
 from novelty_perception.memory.instance_map import InstanceMap
 from novelty_perception.memory.instances import Instance
@@ -51,7 +51,7 @@ def look_alikes(instance_map: InstanceMap) -> list[list[Instance]]:
     Each joins the first group whose leader it is like, so that no chain links unlike things.
     """
     whole_things = (one for one in instance_map.instances.values()
-                    if one.is_confirmed and one.view.objectness >= suppression.CONFIG.unfamiliar)
+                    if one.is_confirmed and is_whole(one.view))
     seen = sorted(whole_things, key=lambda one: -one.sightings)[:2 * BATCH]
     unnamed = [one for one, label in zip(seen, instance_map.labels(seen), strict=True) if not label.category]
     directions = np.array([one.view.direction for one in unnamed])

@@ -61,6 +61,11 @@ class Mapper:
             self._map.database.save(instance)
         shown = [instance for _, instance in seen]
         missed = self._count_misses(viewpoint, nearby, expected, set(shown)) if expected else []
+        for instance in nearby if observation.is_placed else ():
+            # Glass gives no depth. Once it is out of view, nothing can tell where it is or whether it is still there.
+            if instance.is_there and not instance.voxels and instance not in shown:
+                instance.existence = instance.existence.after(viewpoint, -existence.CONFIG.surest)
+                self._map.database.save(instance)
         self._map.merge_duplicates(shown, [*nearby, *shown])
         self._map.merge_moved(shown, missed)
 

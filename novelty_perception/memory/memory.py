@@ -11,6 +11,7 @@ import numpy as np
 
 from novelty_perception.api import Perception
 from novelty_perception.detection.people import is_a_person
+from novelty_perception.detection.suppression import is_whole
 from novelty_perception.errors import ErrorCode, NoveltyError
 from novelty_perception.media.pixels import checked_image
 from novelty_perception.memory import listing, teaching
@@ -97,7 +98,7 @@ class Memory:
             viewpoint, looks = self._select(observation, detections), 0
             if viewpoint is not None:
                 if detections is None:
-                    detections = self._perception.examine(observation.image, turns=turns).boxes
+                    detections = self._perception.examine(observation.image, turns=turns, objects=False).boxes
                 looks = self._add_keyframe(observation, viewpoint, detections, turns)
         self.keep_up()
         return looks
@@ -225,14 +226,14 @@ class Memory:
         thumbnail = Thumbnail(checked_image(observation.image))
         has_second_look = self._perception.second_look() is not None
         with self.held(writes=False):
-            self.survey.add(observation, is_new_view=False)
+            self.survey.add(observation, is_keyframe=False)
             if not is_lit(observation.image, thumbnail):
                 self._mapper.lose_sight()
                 return None
             # Once SigLIP 2 has been fetched, even a parked robot has things to read.
-            self._keyframes.had_news |= has_second_look and not self._has_second_look
+            self._keyframes.has_work |= has_second_look and not self._has_second_look
             self._has_second_look = has_second_look
-            viewpoint = self._keyframes.select(observation, thumbnail, boxes,
+            viewpoint = self._keyframes.select(observation, thumbnail, boxes, self.survey.camera_poses,
                                                has_changed=self._mapper.misses_something(observation))
             if viewpoint is None:
                 self._mapper.follow(observation)
@@ -242,11 +243,12 @@ class Memory:
         """The lock is free while the models run, so questions are answered meanwhile."""
         measurements = [one for one in measure(observation, boxes) if not self._is_left_out(one.view)]
         with self.held() as instance_map:
-            self.survey.add(observation, is_new_view=True)
+            self.survey.add(observation, is_keyframe=True)
             seen = self._mapper.add_keyframe(observation, viewpoint, measurements)
             windows = choose_windows(observation.image.shape, seen, with_second_look=self._has_second_look)
             instance_map.prune(self._perception.settings.memory.max_things)
-            self._keyframes.had_news = bool(windows)
+            self._keyframes.has_work = bool(windows)
+            self._keyframes.had_news = any(one.sightings == 1 and is_whole(one.view) for _, one in seen)
         for window in windows:
             held = [seen[row] for row in window.rows]
             crops = self._perception.read_window(observation.image, window.box, np.array([one.box for one, _ in held]),
@@ -289,7 +291,7 @@ class Memory:
             if error.code == ErrorCode.CANCELLED:
                 raise
             self._left_behind = [f'What an earlier model saw is kept, but was not brought over. {error}']
-        labeller = Labeller(self._perception.recognizer(), {}, self._similarity, store, self._weights, 0)
+        labeller = Labeller(self._perception.recognizer(), {}, self._similarity, store, self._weights)
         self._map = InstanceMap(database, labeller)
         self._mapper, self._keyframes, self._next_upkeep = Mapper(self._map), KeyframeSelector(), 0.0
         with database.transaction(writes=False):
@@ -306,12 +308,9 @@ class Memory:
                 self.close()
                 self._open()
             instance_map, labeller, rejected = self._map, self._map.labeller, self._rejections.current()
+            if recognizer is not labeller.recognizer or rejected is not labeller.rejected:
+                labeller = Labeller(recognizer, rejected, self._similarity, self._perception.store, self._weights)
             with instance_map.database.transaction(writes=writes):
-                instance_map.refresh()
-                size = instance_map.size
-                if recognizer is not labeller.recognizer or rejected is not labeller.rejected or size != labeller.size:
-                    labeller = Labeller(recognizer, rejected, self._similarity, self._perception.store, self._weights,
-                                        size)
                 instance_map.refresh(labeller)
                 yield instance_map
                 instance_map.refresh()

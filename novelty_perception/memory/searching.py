@@ -64,10 +64,11 @@ class Search:
 
     def _of_the_kind(self, question: Question) -> list[Answer]:
         """All that bear the question's noun. It stops at the first batch of the likeliest that holds none."""
-        labels, found = self._labeller(question).labels if question.name else self.instance_map.labels, []
+        labeller, size, found = self._labeller(question), self.instance_map.size, []
+        labels = labeller.labels if question.name else self.instance_map.likeliest_labels
         for batch in self._likeliest(question):
             new = [answer_for(one, label) for one, label in zip(batch, labels(batch), strict=True)
-                   if label.category in question.wanted]
+                   if label.category in question.wanted and labeller.stands_out(one, label, size)]
             if not new:
                 break
             found += new
@@ -92,7 +93,7 @@ class Search:
         weights, logits = self.instance_map.weights, logit([one.score for one in others])
         logits += weights.logits(scoring.LATER, scoring.rivalry_terms(
             logits, [self.instance_map.instances[one.id] for one in others]))
-        least = weights.threshold(scoring.LATER, self.instance_map.labeller.size)
+        least = weights.threshold(scoring.LATER, self.instance_map.size)
         return self.ranked([*named, *(replace(one, score=float(expit(own))) for one, own in zip(
             others, logits, strict=True) if own >= least or one is others[0])])
 

@@ -12,9 +12,11 @@ from novelty_perception.space.height_map import TILE, HeightMap
 from novelty_perception.space.observation import FIRST_DATE, Extent, Observation
 from novelty_perception.space.poses import Pose
 
-_ROUTE, _HEIGHTS = 'route', 'heights'  # names of the stored layers; the latter with a tile's x and y after it
+CameraPoses = NDArray[np.float64]  # (n, 3, 2): the last two columns of each pose, which are its axis and its position
+
+_ROUTE, _KEYFRAMES, _HEIGHTS = 'route', 'keyframes', 'heights'  # the stored layers; the last with a tile's x and y
 _STRIDE = 0.15  # metres between two places on the route
-_LONGEST_ROUTE = 20_000  # places
+_LONGEST_ROUTE = 20_000  # places, and keyframes
 _LOW_IN_THE_FRAME = np.array([[0.5, 0.8]])
 
 
@@ -23,6 +25,7 @@ class Survey:
         """`layers` are what `take_changed` gave in earlier runs."""
         self.heights, self._has_moved = HeightMap(), False
         self._route = deque(np.frombuffer(layers.get(_ROUTE, b''), '<f8').reshape(-1, 3), _LONGEST_ROUTE)
+        self.camera_poses: CameraPoses = np.frombuffer(layers.get(_KEYFRAMES, b''), '<f8').reshape(-1, 3, 2)
         self._latest: tuple[int, float] | None = None  # the last frame's stamp, and when that came
         self._eye: tuple[float, float] | None = None  # the camera's height, and the slope of a ray low in its frame
         for (kind, *key), data in zip(map(str.split, layers), layers.values(), strict=True):
@@ -40,12 +43,15 @@ class Survey:
         """The height of the lowest wide surface that has been seen."""
         return float(np.nanquantile(list(self.heights.tiles.values()), 0.05)) if self.heights.tiles else 0.0
 
-    def add(self, seen: Observation, *, is_new_view: bool) -> None:
+    def add(self, seen: Observation, *, is_keyframe: bool) -> None:
         self._latest = seen.stamp, time.monotonic()
-        if not (seen.is_placed and is_new_view):
+        if not (seen.is_placed and is_keyframe):
             return
         assert seen.optics and seen.camera_pose is not None
         self.heights.add(seen)
+        pose = seen.camera_pose[None, :3, 2:]
+        if not np.array_equal(self.camera_poses[-1:], pose):
+            self.camera_poses, self._has_moved = np.concatenate([self.camera_poses[1 - _LONGEST_ROUTE:], pose]), True
         ray = seen.camera_pose[:3, :3] @ seen.optics.rays(_LOW_IN_THE_FRAME)[0]
         self._eye = seen.camera_pose[2, 3], -ray[2] / max(np.hypot(*ray[:2]), 1e-6)
         place = (seen.camera_pose if seen.base_pose is None else seen.base_pose)[:3, 3]
@@ -56,7 +62,8 @@ class Survey:
     def take_changed(self) -> dict[str, bytes]:
         layers = {f'{_HEIGHTS} {x} {y}': self.heights.tiles[x, y].astype('<f2').tobytes()
                   for x, y in self.heights.changed}
-        layers |= {_ROUTE: self.route.astype('<f8').tobytes()} if self._has_moved else {}
+        if self._has_moved:
+            layers |= {_ROUTE: self.route.astype('<f8').tobytes(), _KEYFRAMES: self.camera_poses.astype('<f8').tobytes()}
         self.heights.changed, self._has_moved = set(), False
         return layers
 

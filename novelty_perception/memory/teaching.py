@@ -30,7 +30,7 @@ def name_object(held: Held, perception: Perception, rejections: Rejections, id: 
     old = perception.store.find(name)
     with held(writes=False) as instance_map:
         named, *_ = group = _group_of(instance_map, id)
-        kind = None if old else instance_map.labeller.kind_for(name, instance_map.labels([named])[0])
+        kind = None if old else instance_map.labeller.kind_for(name, instance_map.likeliest_labels([named])[0])
         instance = instance or bool(old.instance if old else kind and parent in (None, kind))
         group = [named] if instance else group
         views = sorted((view for one in group for view in instance_map.database.views(one.id)),
@@ -61,7 +61,7 @@ def reject(held: Held, perception: Perception, rejections: Rejections, id: int, 
         question.categories[0] if len(question.categories) == 1 else question.subject).name)
     with held() as instance_map:
         group = _group_of(instance_map, id)
-        category = sought or instance_map.labels(group[:1])[0].category
+        category = sought or instance_map.likeliest_labels(group[:1])[0].category
         if category is None:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Object {id} has no category; say what it is not.')
         key = name_key(original_name(category))

@@ -32,9 +32,9 @@ class MapWeights:
     def logits(self, key: str, terms: Terms) -> Scores:
         return weighted_sum(terms, self.weights[key])
 
-    def threshold(self, key: str, size: int) -> float:
-        """On a map of `size` confirmed instances.
+    def threshold(self, key: str, tries: int) -> float:
+        """For the best of `tries` scores, such as those of all a map's confirmed instances for one question.
 
         The best of a few is less often false by chance than the best of hundreds, so a small map needs less.
         """
-        return max(0, self.thresholds[key] + math.log(min(1, (size + 1) / self.largest_size)))
+        return max(0, self.thresholds[key] + math.log(min(1, (tries + 1) / self.largest_size)))

@@ -85,7 +85,7 @@ class Mapper:
     def _examine(self, measured: Measured, turns: int) -> None:
         is_careful, boxes = any(list(self._searches)), measured.boxes
         if is_careful:
-            boxes = self._perception.examine(measured.frame.image, effort='careful', turns=turns,
+            boxes = self._perception.examine(measured.frame.image, effort='careful', turns=turns, objects=False,
                                              progress=Progress(cancel=self._stopped)).boxes
         self._looks += self._memory.observe(measured.frame, boxes, turns=turns)
         self.frames, self.careful_frames = self.frames + 1, self.careful_frames + is_careful
