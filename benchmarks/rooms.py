@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 
@@ -172,14 +173,12 @@ def scale() -> None:
                     for view in pictures[original.id]:
                         instance_map.database.add_picture(copy.id, *view)
             memory.save()
-            boxes = [perception.examine(frame.image).boxes for frame in walk]
-            upkeep = [np.mean([seconds_of(memory.observe, replace(frame), own if is_measured else None)
-                               for frame, own in zip(walk, boxes, strict=True)]) for is_measured in (True, True, False)]
+            upkeep = [_upkeep(memory, perception, walk, is_measured) for is_measured in (True, False)]
             start = time.perf_counter()
             opened = Memory(perception)
             rows.append((count, time.perf_counter() - start, len(opened.where('mug')), seconds_of(opened.where, 'chair'),
                          float(np.median([seconds_of(opened.where, phrase) for phrase in next(phrases)])),
-                         1000 * upkeep[1], 1000 * upkeep[2]))
+                         *upkeep))
     print_table('A building', ['Instances', 'Opening, s', 'Mugs', 'A category, s', 'A new phrase, s',
                                'Upkeep of a keyframe, ms', 'Of a frame of the walk, ms'], rows)
 
@@ -188,6 +187,23 @@ def _show(memory: Memory, observations: Iterable[Observation]) -> None:
     for frame in observations:
         memory.observe(replace(frame))  # a copy, since an observation remembers where its boxes lie
     memory.save()
+
+
+def _upkeep(memory: Memory, perception: Perception, walk: Sequence[Observation], is_measured: bool) -> float:
+    """Milliseconds for each frame. Where a frame `is_measured`, as on a node, it is a keyframe."""
+    boxes, passes = [perception.examine(frame.image).boxes if is_measured else None for frame in walk], []
+
+    def timed(work: Callable[..., object]) -> Callable[..., object]:
+        def run(*arguments: object, **options: object) -> object:
+            start, result = time.perf_counter(), work(*arguments, **options)
+            passes.append(time.perf_counter() - start)
+            return result
+
+        return run
+
+    with patch.multiple(perception, examine=timed(perception.examine), read_window=timed(perception.read_window)):
+        seconds = sum(seconds_of(memory.observe, replace(frame), own) for frame, own in zip(walk, boxes, strict=True))
+    return 1000 * (seconds - sum(passes)) / len(walk)
 
 
 def _moved(instance: Instance, shift: np.ndarray) -> Instance:

@@ -18,7 +18,7 @@ from novelty_perception.recognition.language import log_chance
 from novelty_perception.space.depth import noise, readings_at
 from novelty_perception.space.observation import Observation
 from novelty_perception.space.poses import from_parent
-from novelty_perception.space.voxels import Voxels
+from novelty_perception.space.voxels import SAMPLE, Voxels
 from novelty_perception.vectors import Scores
 from novelty_perception.views import View
 
@@ -27,7 +27,6 @@ from novelty_perception.views import View
 class ExistenceConfig:
     surest: float = 6.0  # log-odds either way, so that a change is believed after a few keyframes
     viewpoints: int = 8  # the latest, whose evidence a return to them replaces
-    points: int = 24  # of an instance, at which depth is read
     smallest: float = 0.03  # radians of a thing's side, below which neither a detector nor depth can be relied on
     drift: float = 0.08  # metres that localisation may be off between two visits,
     heading_drift: float = 0.08  # and radians by which that may move a thing in the image
@@ -115,7 +114,7 @@ def expect(observation: Observation, shapes: Sequence[Voxels]) -> Expectation:
     """For one shape or more, in a frame that has optics and a pose."""
     optics, pose = observation.optics, observation.camera_pose
     assert optics and pose is not None
-    points = from_parent(pose, np.vstack([voxels.sample(CONFIG.points) for voxels in shapes]))
+    points = from_parent(pose, np.vstack([voxels.sample for voxels in shapes]))
     places, metres = optics.project(points), points[:, 2].clip(CONFIG.drift)
     by_shape = np.nan_to_num(places, nan=-1).reshape(len(shapes), -1, 2).clip(0, 1)
     scale = pixel_scale(observation.image.shape)
@@ -128,7 +127,7 @@ def expect(observation: Observation, shapes: Sequence[Voxels]) -> Expectation:
                         np.ones((1, width), np.uint8))
     tolerance = noise(metres) + CONFIG.drift
     is_large = np.sqrt(areas(boxes)) * optics.width / scale[0] >= CONFIG.smallest * optics.fx
-    visible = (readings_at(observation.depth, places) > metres - tolerance) & is_large.repeat(CONFIG.points)
+    visible = (readings_at(observation.depth, places) > metres - tolerance) & is_large.repeat(SAMPLE)
     seen_through = visible & (readings_at(nearest, places) > metres + tolerance)
     return Expectation(boxes, *(each.reshape(len(shapes), -1).mean(axis=1, dtype=np.float32)
                                 for each in (visible, seen_through)))

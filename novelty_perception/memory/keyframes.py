@@ -2,7 +2,7 @@
 
 import zlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -40,7 +40,8 @@ class KeyframeSelector:
         self._sharpness: deque[float] = deque(maxlen=CONFIG.patience)
 
     def select(self, observation: Observation, thumbnail: Thumbnail,
-               boxes: Sequence[Detection] | None, earlier: CameraPoses, *, has_changed: bool) -> int | None:
+               boxes: Sequence[Detection] | None, earlier: CameraPoses,
+               has_changed: Callable[[], bool]) -> int | None:
         """The viewpoint of a lit frame, if it is a keyframe.
 
         One that has its `boxes`, or in which the scene `has_changed`, need not wait for its turn. `earlier` are the
@@ -57,7 +58,7 @@ class KeyframeSelector:
             self._unchanged += 1
             if self._unchanged >= CONFIG.repeats and not self.has_work:
                 return None
-        elif boxes is not None or has_changed or motion < CONFIG.still or self._is_due(observation, motion, earlier):
+        elif boxes is not None or has_changed() or motion < CONFIG.still or self._is_due(observation, motion, earlier):
             self._unchanged, self._places = 0, places
         else:
             return None

@@ -234,7 +234,7 @@ class Memory:
             self._keyframes.has_work |= has_second_look and not self._has_second_look
             self._has_second_look = has_second_look
             viewpoint = self._keyframes.select(observation, thumbnail, boxes, self.survey.camera_poses,
-                                               has_changed=self._mapper.misses_something(observation))
+                                               lambda: self._mapper.misses_something(observation))
             if viewpoint is None:
                 self._mapper.follow(observation)
             return viewpoint

@@ -17,6 +17,7 @@ _AROUND = np.array([place for place in cell_centres(16, 16) * 1.9 - 0.45 if np.a
 _BESIDE = np.abs(_AROUND[:, 1] - 0.5) < 0.5
 _SIDES = np.array([_BESIDE & (_AROUND[:, 0] < 0), _BESIDE & (_AROUND[:, 0] > 1)])  # left and right of it
 _TRIPLES = np.random.default_rng(0).random((48, 3))
+_LAYERS = np.linspace(0.02, 0.98, 25)  # the quantiles of a box's readings at which its thing may lie
 _MOST_PLANES = 3
 _PLANE_SHARE = 0.2  # of the readings around a box, from which a plane counts as a floor, a table or a wall
 _STANDS_OUT = 0.08  # of a box's readings; with fewer in front of the planes, the thing is flat
@@ -30,8 +31,9 @@ def noise(metres: NDArray[np.floating] | float) -> NDArray[np.float64]:
 
 def readings_at(depth: Depth, places: Places) -> NDArray[np.float64]:
     """NaN for zero, the infinities, and places outside the image."""
-    inside = np.asarray(((places >= 0) & (places < 1)).all(axis=1))
-    columns, rows = (np.where(inside[:, None], places, 0) * depth.shape[::-1]).astype(int).T
+    x, y = places.T
+    inside = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
+    rows, columns = (np.where(inside, along * size, 0).astype(int) for along, size in zip((y, x), depth.shape, strict=True))
     metres = depth[rows, columns].astype(np.float64)
     return np.where(inside & np.isfinite(metres) & (metres > 0), metres, np.nan)
 
@@ -65,7 +67,8 @@ def own_points(box: NDArray[np.floating], depth: Depth, optics: Optics,
     if not own.any():
         return None
     angle = np.sqrt(size[0] * optics.width / optics.fx * size[1] * optics.height / optics.fy)
-    layers = np.quantile(metres[own], np.linspace(0.02, 0.98, 25))[:, None]
+    ordered = np.sort(metres[own])
+    layers = ordered[(_LAYERS * len(ordered)).astype(int), None]
     members = np.abs(metres - layers) <= min(0.6 * angle, 0.25) * (1 + (mask is not None)) * layers + noise(layers)
     # The nearer layer wins a close call, since a chair is mostly gaps.
     best = members[np.argmax(((members & own) @ weights) / layers[:, 0]**2)]
@@ -101,12 +104,13 @@ def _planes(around: NDArray[np.float64]) -> Iterator[tuple[NDArray[np.float64], 
             break
         terms, metres = np.column_stack([_AROUND[left], np.ones(left.sum())]), around[left]
         triples = (_TRIPLES * len(metres)).astype(int)
-        triples = triples[np.abs(np.linalg.det(terms[triples])) > 1e-3]
+        (x, y), (u, v) = (terms[triples[:, 1:], :2] - terms[triples[:, :1], :2]).transpose(1, 2, 0)
+        triples = triples[np.abs(x * v - y * u) > 1e-3]  # three places in a line give no plane
         planes = np.linalg.solve(terms[triples], 1 / metres[triples][..., None])[..., 0]
         fits = _near(planes @ terms.T, metres)
-        if fits.sum(axis=1).max(initial=0) < least:
+        if (counts := np.count_nonzero(fits, axis=1)).max(initial=0) < least:
             break
-        members = fits[fits.sum(axis=1).argmax()]
+        members = fits[counts.argmax()]
         plane = np.linalg.lstsq(terms[members], 1 / metres[members], rcond=None)[0]
         rows = np.flatnonzero(left)[members]
         yield plane, bool((2 * _SIDES[:, rows].sum(axis=1) > _SIDES.sum(axis=1)).all())
@@ -114,4 +118,4 @@ def _planes(around: NDArray[np.float64]) -> Iterator[tuple[NDArray[np.float64], 
 
 
 def _near(inverse_depth: NDArray[np.float64], metres: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.asarray(np.abs(inverse_depth * metres - 1) * metres <= noise(metres))
+    return np.asarray(np.abs(inverse_depth - 1 / metres) <= noise(metres) / metres**2)

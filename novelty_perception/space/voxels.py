@@ -1,6 +1,7 @@
 """A thing's surface as weighted voxels, which grow as more of its sides are seen. Metres, along the map's axes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from novelty_perception.space.observation import Extent, Vector
 from novelty_perception.space.optics import Points
 from novelty_perception.views import draw
 
+SAMPLE = 24  # points that stand for all
 _ACROSS = 12  # voxels along a thing's longest side
 _STRAY = 0.15  # share of the weight at each end of an axis that may belong to neighbours, and so sets no bound
 _FAINT = 5e-4  # share of the weight below which a voxel is dropped
@@ -50,9 +52,10 @@ class Voxels:
     def shifted(self, shift: Vector) -> 'Voxels':
         return replace(self, extent=Extent(self.extent.centre + shift, self.extent.size))
 
-    def sample(self, count: int) -> Points:
-        """(count, 3) on the map, drawn by their weight."""
-        return self.extent.centre + self.offsets[draw(self.weights, count)]
+    @cached_property
+    def sample(self) -> Points:
+        """(SAMPLE, 3) on the map, drawn by their weight."""
+        return self.extent.centre + self.offsets[draw(self.weights, SAMPLE)]
 
 
 def shared_volumes(offsets: NDArray[np.float64], sizes: NDArray[np.float64],

@@ -43,43 +43,30 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
             robot.face(*target[:2])
             robot.wait(3)
 
-        def wait_until_remembered(*things):
-            """On a busy computer, closer looks wait their turn."""
-            deadline = robot.seconds + 30
-            for placed in things:
-                while not any(placed.gap_to(one.extent.centre) < 0.03 and one.extent.length < 0.4 and one.sightings > 3
-                              for one in novelty.inventory()[0] if one.extent):
-                    assert robot.seconds < deadline, f'the {placed.name} was not remembered'
-                    robot.wait(1)
-
         def gaps(name, placed):
             return [placed.gap_to(point_of(one)) for one in novelty.where_is(name, 0).instances]
 
         for name in ('mug', 'chair'):
             novelty.learn(name, paths=sorted((data / PHOTOS[name]).iterdir())[:30])
         look_from(-0.2, -1.2, drill.position)
-        wait_until_remembered(mug, drill)
-        assert novelty.where_is('mug', 20).instances
         look_from(1.2, -1.2, apple.position)
-        wait_until_remembered(apple)
         robot.face(0, 0)
         robot.wait(3)
-        assert gaps('mug', mug)[0] < 0.1
+        assert gaps('mug', mug) == [pytest.approx(0, abs=0.1)]
 
-        assert gaps('apple', apple)[0] < 0.1  # at once by its name, or else after its lesson
+        assert gaps('apple', apple) == [pytest.approx(0, abs=0.1)]  # at once by its name, or else after its lesson
         deadline = robot.seconds + 120
         while len(novelty.categories()) < 3:
             assert robot.seconds < deadline, 'the apple was not learned from the web'
             robot.wait(1)
-        found = novelty.where_is('apple', 0).instances[0]
+        found, = novelty.where_is('apple', 0).instances
         assert (found.matched_by, found.seen_now) == ('photos', False) and apple.gap_to(point_of(found)) < 0.1
 
-        thing = next(one for one in novelty.unfamiliar() if drill.gap_to(point_of(one)) < 0.03)  # not its table
+        thing, = [one for one in novelty.unfamiliar() if drill.gap_to(point_of(one)) < 0.03]  # not its table
         novelty.name_object(thing.id, 'drill')
 
         sim.gazebo.move('mug', MOVED)
         look_from(2.0, 0.2, MOVED)
-        wait_until_remembered(moved := Placed('mug', mug.source, MOVED))
         look_from(1.2, 1.1, drill.position)
         look_from(0.1, 1.15, (0, 0))
         live, deadline = [], robot.seconds + 10  # from this side it may take a closer look, which waits its turn
@@ -87,13 +74,7 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
         while not (live and 'drill' in known_names(live[-1])):
             assert robot.seconds < deadline, 'the drill did not become Known in ~/objects'
             robot.wait(0.5)
-        deadline = robot.seconds + 20
-        while min(gaps('mug', mug), default=1) < 0.3:
-            assert robot.seconds < deadline, 'the mug is still answered at its old place'
-            robot.wait(1)
-        # Its handle is hidden at the new place, so it may be only a near miss. test/memory has the logic of a move.
-        result = novelty.where_is('mug', 0)
-        assert any(moved.gap_to(point_of(one)) < 0.1 for one in (*result.instances, *result.near_misses))
+        assert gaps('mug', Placed('mug', mug.source, MOVED)) == [pytest.approx(0, abs=0.1)]
 
         x, y, _ = xyz(novelty.where_is('drill', 0, distance=1.2).instances[0].approach.pose.position)
         assert drill.gap_to((x, y, 0.45)) == pytest.approx(1.2, abs=0.25)
