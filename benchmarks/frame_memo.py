@@ -69,5 +69,6 @@ class Remembered:
     def persons(self) -> Any:
         return dinov2.person_chances(self.descriptors)
 
-    def regions(self, boxes: Boxes) -> Any:
-        return cached(f'{self._key}-regions-{digest(boxes.tobytes())}', lambda: self._features.regions(boxes))
+    def regions(self, boxes: Boxes, hidden: NDArray[np.bool_] | None = None) -> Any:
+        key = digest(boxes.tobytes() + (b'' if hidden is None else hidden.tobytes()))
+        return cached(f'{self._key}-regions-{key}', lambda: self._features.regions(boxes, hidden))

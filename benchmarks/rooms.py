@@ -56,12 +56,14 @@ def answers() -> None:
     with starter() as perception:
         memories = {walk: mapped(perception, walk) for walk in WALKS}
         print_table('Each walk, nouns', ['Walk', 'Things', *COLUMNS], [
-            (walk, len(memory.inventory(pictures=False)), *pooled({walk: memory})) for walk, memory in memories.items()])
+            (walk, len(memory.inventory(pictures=False)), *pooled({walk: memory}))
+            for walk, memory in memories.items()])
         rows = [(kind.capitalize() + 's', *pooled(memories, [kind])) for kind in KINDS]
         rows.append(('Nouns, walked backwards', *pooled({walk: mapped(perception, walk, -1) for walk in WALKS})))
     for language in ('light', 'off'):
         with starter(language=language) as perception:
-            rows.append((f'Nouns, with language: {language}', *pooled({walk: mapped(perception, walk) for walk in WALKS})))
+            memories = {walk: mapped(perception, walk) for walk in WALKS}
+            rows.append((f'Nouns, with language: {language}', *pooled(memories)))
     print_table('All walks', ['Questions', *COLUMNS], rows)
 
 
@@ -116,7 +118,8 @@ def peer() -> None:
     tallies = [sum((tally(walk, lambda noun, walk=walk, least=least: [best[walk, noun][1]] * int(
         best[walk, noun][0] >= least)) for walk in WALKS), Counter()) for least, _ in best.values()]
     print_table(PEER, ['Wrong, at most', *COLUMNS], [
-        (most, *cells(max((one for one in tallies if one['wrong'] <= most * one['asked']), key=lambda one: one['right'])))
+        (most, *cells(max((one for one in tallies if one['wrong'] <= most * one['asked']),
+                          key=lambda one: one['right'])))
         for most in (0.04, 1)])
 
 
@@ -137,7 +140,8 @@ def speed() -> None:
                 first = seconds_of(_show, memory, frames(walk))
                 rows.append((walk, theirs, first, time.process_time() - busy, seconds_of(_show, memory, frames(walk))))
     rows.append(('All', *np.sum([row[1:] for row in rows], axis=0)))
-    print_table('Time for a walk', ['Walk', f'{PEER}, s', 'The map, s', 'Share', 'Cores used', 'A second lap, of the first'],
+    print_table('Time for a walk',
+                ['Walk', f'{PEER}, s', 'The map, s', 'Share', 'Cores used', 'A second lap, of the first'],
                 [(walk, theirs, first, first / theirs, busy / first, second / first)
                  for walk, theirs, first, busy, second in rows])
 
@@ -164,22 +168,23 @@ def scale() -> None:
         with memory.held() as instance_map:
             originals = list(instance_map.instances.values())
             pictures = {one.id: instance_map.database.views(one.id) for one in originals}
-        phrases = iter((('kettle', 'green chair', 'Stuhl'), ('shelf', 'white mug', 'Regal'), ('bowl', 'red box', 'Buch')))
-        for count in (200, 2000, 20_000):
+        for count, phrases in ((200, ('kettle', 'green chair', 'Stuhl')), (2000, ('shelf', 'white mug', 'Regal')),
+                               (20_000, ('bowl', 'red box', 'Buch'))):
             with memory.held() as instance_map:
                 while (number := len(memory)) < count:
                     room, original = 1 + number // len(originals), originals[number % len(originals)]
-                    instance_map.database.save(copy := _moved(original, np.array([8.0 * (room % 12), 8.0 * (room // 12), 0])))
+                    instance_map.database.save(copy := _moved(original, 8.0 * np.r_[divmod(room, 12), 0]))
                     for view in pictures[original.id]:
                         instance_map.database.add_picture(copy.id, *view)
             memory.save()
             upkeep = [_upkeep(memory, perception, walk, is_measured) for is_measured in (True, False)]
             start = time.perf_counter()
             opened = Memory(perception)
-            rows.append((count, time.perf_counter() - start, len(opened.where('mug')), seconds_of(opened.where, 'chair'),
-                         float(np.median([seconds_of(opened.where, phrase) for phrase in next(phrases)])),
+            rows.append((count, time.perf_counter() - start, seconds_of(opened.where, 'chair'),
+                         len(opened.where('chair')),
+                         float(np.median([seconds_of(opened.where, phrase) for phrase in phrases])),
                          *upkeep))
-    print_table('A building', ['Instances', 'Opening, s', 'Mugs', 'A category, s', 'A new phrase, s',
+    print_table('A building', ['Instances', 'Opening, s', 'A category, s', 'Its answers', 'A new phrase, s',
                                'Upkeep of a keyframe, ms', 'Of a frame of the walk, ms'], rows)
 
 

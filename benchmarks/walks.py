@@ -114,7 +114,7 @@ class RememberingPerception(Perception):
 
     def examine(self, image: Image, **options: Any) -> Examined:
         key = image_digest(image, options.get('turns', 0))
-        return cached(f'{self._folder()}/{key}', lambda: Perception.examine(self, image, **options | {'objects': False}))
+        return cached(f'{self._folder()}/{key}', partial(super().examine, image, **options | {'objects': False}))
 
     def read_window(self, image: Image, window: Boxes, boxes: Boxes, turns: int = 0) -> list[Crop]:
         key = f'{image_digest(image, turns)}-{digest(window.tobytes() + boxes.tobytes())}'

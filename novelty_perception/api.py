@@ -36,7 +36,16 @@ from novelty_perception.recognition.lineage import check_parent, is_under
 from novelty_perception.recognition.questions import Interpreter, Question
 from novelty_perception.recognition.recognizer import Recognizer
 from novelty_perception.recognition.taxonomy import propose_parents
-from novelty_perception.results import Box, Classification, Detection, Examined, Identification, Lesson, Verdict, boxes_of
+from novelty_perception.results import (
+    Box,
+    Classification,
+    Detection,
+    Examined,
+    Identification,
+    Lesson,
+    Verdict,
+    boxes_of,
+)
 from novelty_perception.settings import SPECS, Settings
 from novelty_perception.space.upright import turned_boxes
 from novelty_perception.store import CategoryStore, default_store_folder

@@ -37,6 +37,9 @@ class Candidates:
     def objectness(self) -> Scores:
         return np.array([view.objectness for view in self.views], np.float32)
 
+    def only(self, chosen: NDArray[np.bool_]) -> 'Candidates':
+        return Candidates(self.boxes[chosen], self.cores[chosen], list(compress(self.views, chosen)))
+
     def sameness(self) -> Scores:
         """How surely each pair shows one object, (k, k) from 0 to 1.
 

@@ -57,6 +57,7 @@ class Detector:
         chosen = self._chosen_windows(effort, len(parts))
         with self.reader.read(image, patches) as reading:
             first, frame_embedding, _ = reading.examine(*reading.propose(CONFIG.boxes))
+            emptied = reading.emptied(first, frame_embedding) if self.recognizer.instances and first.views else None
             photo = None if self.settings.reject_background else reading.as_photo()
             hints = reading.propose(CONFIG.hints) if chosen.stop else None
         passes = [Pass(frame, patches, first), *self._passes(image, parts, patches, progress, frame_embedding)]
@@ -66,6 +67,9 @@ class Detector:
         if effort == 'careful':
             passes += self._passes(image, frame, CONFIG.careful_patches, progress)
         found = fuse_passes(passes)
+        if emptied:  # a taught thing has only a few views, and none of it holding something else
+            logits = self.recognizer.best_logits(emptied.views, [member.name for member in self.recognizer.instances])
+            found = joined([found, emptied.only(logits >= 0)])
         if photo:  # a kind of place is the whole frame
             middle = frame[:, 2:] / 2
             found = joined([Candidates(frame, np.hstack([middle, middle / 2]), [photo]), found])

@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, pixel_scale
+from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, intersections, pixel_scale
 from novelty_perception.detection.candidates import Candidates
 from novelty_perception.detection.colours import colours_of
+from novelty_perception.detection.people import within
 from novelty_perception.models.contracts import PHOTO_PATCHES, Backend, Features
 from novelty_perception.vectors import Scores, Vectors
 from novelty_perception.views import PHOTO, View, draw, quantized
 
 _ALMOST_A_PHOTO = PHOTO - 1e-3
+_A_THING = 0.3  # objectness
 _MUCH_SMALLER = 0.4  # of a box's area
 
 
@@ -41,14 +43,15 @@ class Reading:
         boxes, objectness = self.features.propose(most)
         return self.to_pixels(boxes), objectness
 
-    def examine(self, boxes: Boxes, objectness: Scores,
-                frame_embedding: Vectors | None = None) -> tuple[Candidates, Vectors, Scores]:
+    def examine(self, boxes: Boxes, objectness: Scores, frame_embedding: Vectors | None = None,
+                hidden: NDArray[np.bool_] | None = None) -> tuple[Candidates, Vectors, Scores]:
         """The candidates, the embedding (D,) that their framing is measured against, and their masks (k, n).
 
-        With no `frame_embedding` the window stands for the frame.
+        With no `frame_embedding` the window stands for the frame. `hidden` is as in `RegionEmbedder.regions`.
         """
         features, fractions = self.features, self.to_fractions(boxes)
-        regions = features.regions(np.vstack([fractions, WHOLE_IMAGE]))
+        regions = features.regions(np.vstack([fractions, WHOLE_IMAGE]),
+                                   None if hidden is None else np.pad(hidden, ((0, 1), (0, 0))))
         embeddings, masks = regions.embeddings[:-1], regions.weights[:-1]
         frame_embedding = regions.embeddings[-1] if frame_embedding is None else frame_embedding
         if self.backend.boxes_whole_things:
@@ -66,6 +69,15 @@ class Reading:
         spread = np.sqrt((masks @ features.centres**2 + empty * middle**2 - centre**2).clip(0) + 1e-4)
         cores = np.hstack([centre * self._size + self.window[0, :2], spread * self._size])
         return Candidates(boxes, cores, views), frame_embedding, masks
+
+    def emptied(self, found: Candidates, frame_embedding: Vectors) -> Candidates:
+        """Those of its candidates that hold a much smaller thing, each read again without that: a bowl with no can."""
+        boxes, is_thing = found.boxes, found.objectness >= _A_THING
+        holds = ((intersections(boxes, boxes) > 0.9 * areas(boxes)) & is_thing & is_thing[:, None]
+                 & (areas(boxes) < _MUCH_SMALLER * areas(boxes)[:, None]))
+        rows = np.flatnonzero(holds.any(axis=1))
+        covers = np.array([within(self.features.centres, box) for box in self.to_fractions(boxes)])
+        return self.examine(boxes[rows], found.objectness[rows], frame_embedding, holds[rows] @ covers)[0]
 
     def views(self, boxes: Boxes) -> list[View]:
         """Of boxes that are each taken to hold one whole thing."""

@@ -27,8 +27,8 @@ def convert(connection: sqlite3.Connection) -> None:
         rows = run('SELECT id, state, embedding, descriptors, taken, picture FROM old_views WHERE thing = ?',
                    (id,)).fetchall()
         states = [json.loads(row[1]) for row in rows]
-        instance = _instance(id, json.loads(text), [_view(own, *row[2:4]) for own, row in zip(states, rows, strict=True)],
-                             states)
+        views = [_view(state, *row[2:4]) for state, row in zip(states, rows, strict=True)]
+        instance = _instance(id, json.loads(text), views, states)
         run('UPDATE things SET state = ?, arrays = ?, revision = revision + 1 WHERE id = ?',
             (records.state_of(instance), records.arrays_of(instance), id))
         for state, (number, *_, taken, picture) in zip(states, rows, strict=True):

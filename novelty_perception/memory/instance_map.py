@@ -61,7 +61,7 @@ class InstanceMap:
         return self.instances.get(id)
 
     def labels(self, instances: Sequence[Instance]) -> list[Label]:
-        """For lists of everything. Every category is tried on every instance, so a label must be surer than an answer."""
+        """For listings. These try every category on every instance, so a label must be surer than an answer."""
         tries = self.size * len(self.labeller.recognizer.categories)
         return [label if not label.category or self.labeller.stands_out(one, label, tries) else without_category(label)
                 for one, label in zip(instances, self.likeliest_labels(instances), strict=True)]

@@ -80,7 +80,8 @@ class Instance:
     def offer_goal(self, measurement: Measurement, observation: Observation) -> None:
         """A chair is as clear from across the room as from beside it, but only the latter is worth driving to."""
         if measurement.extent and observation.base_pose is not None:
-            merit = measurement.weight / (1e-3 + np.linalg.norm(measurement.extent.centre - observation.camera_position))
+            distance = np.linalg.norm(measurement.extent.centre - observation.camera_position)
+            merit = measurement.weight / (distance + 1e-3)
             if merit >= self.goal_merit:
                 self.goal, self.goal_merit = observation.base_pose, float(merit)
 

@@ -316,6 +316,6 @@ class Memory:
                 instance_map.refresh()
             tracked = {one.track_id: instance for id, one in self._mapper.in_view.items()
                        if one.track_id and (instance := instance_map.find(id))}
+            labels = instance_map.labels(list(tracked.values())) if tracked else []
             self._corrections = {track_id: Correction(instance, label if label.category else None)
-                                 for (track_id, instance), label in zip(
-                                     tracked.items(), instance_map.labels(list(tracked.values())), strict=True)}, labeller
+                                 for (track_id, instance), label in zip(tracked.items(), labels, strict=True)}, labeller

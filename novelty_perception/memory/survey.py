@@ -63,7 +63,8 @@ class Survey:
         layers = {f'{_HEIGHTS} {x} {y}': self.heights.tiles[x, y].astype('<f2').tobytes()
                   for x, y in self.heights.changed}
         if self._has_moved:
-            layers |= {_ROUTE: self.route.astype('<f8').tobytes(), _KEYFRAMES: self.camera_poses.astype('<f8').tobytes()}
+            layers[_ROUTE] = self.route.astype('<f8').tobytes()
+            layers[_KEYFRAMES] = self.camera_poses.astype('<f8').tobytes()
         self.heights.changed, self._has_moved = set(), False
         return layers
 

@@ -93,7 +93,8 @@ def _parts(instance_map: InstanceMap, whole: Instance) -> list[Instance]:
     rows = instance_map.index.within(extent.centre - extent.size / 2 - existence.CONFIG.drift,
                                      extent.centre + extent.size / 2 + existence.CONFIG.drift)
     smaller = [instance_map.instances[id] for id in rows['id'][2 * rows['size'].max(axis=1) < extent.length].tolist()]
-    return [one for one in smaller if one.view.direction @ whole.view.direction >= instance_map.labeller.similarity.remote]
+    least = instance_map.labeller.similarity.remote
+    return [one for one in smaller if one.view.direction @ whole.view.direction >= least]
 
 
 def _directions(group: list[Instance]) -> np.ndarray:

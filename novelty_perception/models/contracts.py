@@ -46,8 +46,11 @@ class RegionEmbedder(Protocol):
     def centres(self) -> NDArray[np.float32]:
         """(n, 2) x, y of each descriptor."""
 
-    def regions(self, boxes: Boxes) -> Regions:
-        """One pooling serves examples, whole images and boxes, so that thresholds hold for all of them."""
+    def regions(self, boxes: Boxes, hidden: NDArray[np.bool_] | None = None) -> Regions:
+        """One pooling serves examples, whole images and boxes, so that thresholds hold for all of them.
+
+        Each box is pooled without the descriptors that are `hidden` (k, n) from it.
+        """
 
     def persons(self) -> NDArray[np.float32] | None:
         """The chance that each descriptor lies on a person, (n,); None if there is no telling."""

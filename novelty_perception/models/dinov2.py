@@ -79,13 +79,13 @@ class Dinov2Features:
     def persons(self) -> NDArray[np.float32]:
         return person_chances(self.descriptors)
 
-    def regions(self, boxes: Boxes) -> Regions:
+    def regions(self, boxes: Boxes, hidden: NDArray[np.bool_] | None = None) -> Regions:
         """The embedding joins the object (its class token and its foreground patches) with the whole box."""
         rows, cols = self.tokens.patches.shape[:2]
         half = (boxes[:, 2:] - boxes[:, :2] + np.array([1 / cols, 1 / rows], np.float32)) / 2
         middle = (boxes[:, :2] + boxes[:, 2:]) / 2
         off_centre = sum(((self.centres[:, axis] - middle[:, axis, None]) / half[:, axis, None])**2 for axis in (0, 1))
-        covered = coverage(boxes, rows, cols)
+        covered = coverage(boxes, rows, cols) * (True if hidden is None else ~hidden)
         prior = covered * np.exp(-_CENTRE_BIAS * off_centre) + np.float32(1e-12)
         # A photo's subject may lie anywhere in it, so the class token of a large box roams more freely.
         focus = covered * np.exp(-_CENTRE_BIAS * (1 - areas(boxes))[:, None] * off_centre) + np.float32(1e-12)

@@ -59,13 +59,14 @@ class SiftFeatures:
     def propose(self, most: int) -> tuple[Boxes, NDArray[np.float32]]:
         return edge_windows(self.grey, most)
 
-    def regions(self, boxes: Boxes) -> Regions:
+    def regions(self, boxes: Boxes, hidden: NDArray[np.bool_] | None = None) -> Regions:
         """A box with no texture in it has an embedding of zeros, which resembles nothing."""
         middle = (boxes[:, :2] + boxes[:, 2:]) / 2
         half = np.maximum(boxes[:, 2:] - boxes[:, :2], _SHORTEST_SIDE / np.array(self.grey.shape[::-1], np.float32)) / 2
         offsets = (self.centres - middle[:, None]) / half[:, None]
         weights = (np.abs(offsets) <= 1).all(axis=2) * np.exp(-_CENTRE_BIAS * (offsets**2).sum(axis=2))
         weights *= np.sqrt(self._keypoints[1][:, 2])  # large keypoints show shape, small ones mostly texture
+        weights *= True if hidden is None else ~hidden
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
         sketches = np.array([sketch(self.fisher_vector(box)) for box in np.hstack([middle - half, middle + half])],
                             np.float32).reshape(len(boxes), SKETCH_LENGTH)

@@ -33,7 +33,7 @@ def readings_at(depth: Depth, places: Places) -> NDArray[np.float64]:
     """NaN for zero, the infinities, and places outside the image."""
     x, y = places.T
     inside = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
-    rows, columns = (np.where(inside, along * size, 0).astype(int) for along, size in zip((y, x), depth.shape, strict=True))
+    rows, columns = (np.where(inside, scaled, 0).astype(int) for scaled in (y * depth.shape[0], x * depth.shape[1]))
     metres = depth[rows, columns].astype(np.float64)
     return np.where(inside & np.isfinite(metres) & (metres > 0), metres, np.nan)
 

@@ -138,13 +138,9 @@ def test_a_bad_request_names_its_cause(my_mug, options, cause):
 def test_alone_in_the_store_a_real_bowl_or_mug_takes_no_other(data, perception, name):
     frames = list(map(read_image, sorted((data / 'rgbd/uoc_tabletop/color').iterdir())))
     perception.learn(name, frames[:1], boxes=TABLETOP[name][:1], instance=True)
-    seen = 0
-    for frame, box in zip(frames, [*TABLETOP[name], None, None], strict=False):
+    for frame, box in zip(frames, [*TABLETOP[name], None, None], strict=False):  # the green bowl gets a can in it
         found = [one.box for one in perception.detect(frame) if one.verdict == Verdict.KNOWN]
-        assert (iou(np.reshape(found, (-1, 4)), np.array([box or (0, 0, 1, 1)])) > 0.5).all()
-        seen += len(found)
-    # In its second frame the green bowl has a can in it, and one view of the empty bowl does not reach that far.
-    assert seen >= sum(map(bool, TABLETOP[name])) - (name == 'green bowl')
+        assert (iou(np.reshape(found, (-1, 4)), np.array([box or (0, 0, 1, 1)])) > 0.5).tolist() == [[True]] * bool(box)
 
 
 def test_photos_on_one_table_teach_the_object_and_not_the_table(data, perception):

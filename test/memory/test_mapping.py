@@ -171,8 +171,7 @@ def test_it_does_not_fade_while_its_place_cannot_be_seen(scripted, memory, why):
     scripted.tour(memory, [mug])
     screen, random = scripted.prop('rock', 1, 0.2, 1, width=0.9, detected=False), np.random.default_rng(0)
     for y in (-0.3, 0, 0.3) * 3:
-        empty, _ = scripted.frame([mug, screen] * (why == 'hidden') or [replace(mug, detected=False)] * (why == 'too far'),
-                                  x=-12 * (why == 'too far'), y=y)
+        empty, _ = scripted.frame([screen] * (why == 'hidden'), x=-12 * (why == 'too far'), y=y)
         light, noise = {'dark': (0.02, 0), 'dim and noisy': (0.05, 4), 'only noise': (0.3, 20)}.get(why, (1, 0))
         image = (light * empty.image + random.normal(0, noise, empty.image.shape)).clip(0, 255).astype(np.uint8)
         memory.observe(replace(empty, image=image, depth=None if why == 'no depth' else empty.depth), [])

@@ -46,8 +46,8 @@ class _NextFeatures:
     def __getattr__(self, name):
         return getattr(self._features, name)
 
-    def regions(self, boxes):
-        regions = self._features.regions(boxes)
+    def regions(self, *arguments):
+        regions = self._features.regions(*arguments)
         return Regions(self._model.changed(regions.embeddings), regions.weights)
 
 

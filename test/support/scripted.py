@@ -152,4 +152,5 @@ def _render(props, camera, stamp):
 def _box(prop, camera):
     places = OPTICS.project(from_parent(camera, prop.corners()))
     box = np.r_[places.min(axis=0), places.max(axis=0)]
-    return (box * np.tile((OPTICS.width, OPTICS.height), 2)).astype(np.float32) if (0 < box.min() < box.max() < 1) else None
+    is_inside = 0 < box.min() < box.max() < 1
+    return (box * np.tile((OPTICS.width, OPTICS.height), 2)).astype(np.float32) if is_inside else None
