@@ -58,7 +58,8 @@ def choose_windows(shape: tuple[int, ...], seen: Sequence[tuple[Measurement, Ins
     """For a keyframe of this shape, and the instance that each of its measurements showed."""
     if not seen:
         return []
-    windows, chosen = windows_of(shape), []
+    windows = windows_of(shape)
+    chosen: list[Window] = []
     qualities = resolutions(windows, np.array([one.box for one, _ in seen])) * [one.clarity for one, _ in seen]
     # A look that was taken while SigLIP 2 was still being fetched is worth taking again.
     best = np.array([0 if with_second_look and one.view.second_look is None else one.look_quality for _, one in seen])

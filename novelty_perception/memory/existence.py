@@ -123,8 +123,8 @@ def expect(observation: Observation, shapes: Sequence[Voxels]) -> Expectation:
         return Expectation(boxes, *np.zeros((2, len(shapes)), np.float32))
     # Depth must pass a point on both sides too, or else a thing that has only drifted would seem gone.
     width = 1 + 2 * round(CONFIG.heading_drift * optics.fx * observation.depth.shape[1] / optics.width)
-    nearest = cv2.erode(np.where(observation.depth > 0, observation.depth, np.inf).astype(np.float32),
-                        np.ones((1, width), np.uint8))
+    readings = np.where(observation.depth > 0, observation.depth, np.inf).astype(np.float32)
+    nearest = np.asarray(cv2.erode(readings, np.ones((1, width), np.uint8)), np.float32)
     tolerance = noise(metres) + CONFIG.drift
     is_large = np.sqrt(areas(boxes)) * optics.width / scale[0] >= CONFIG.smallest * optics.fx
     visible = (readings_at(observation.depth, places) > metres - tolerance) & is_large.repeat(SAMPLE)

@@ -18,7 +18,7 @@ class SpatialIndex:
         self._row_of: dict[int, int] = {}
 
     @property
-    def rows(self) -> NDArray[np.void]:
+    def rows(self) -> np.ndarray:
         return self._table[:len(self._row_of)]
 
     def put(self, instance: Instance) -> None:
@@ -33,7 +33,7 @@ class SpatialIndex:
             self._table[row] = self._table[len(self._row_of)]
             self._row_of[int(self._table[row]['id'])] = row
 
-    def within(self, low: Vector, high: Vector) -> NDArray[np.void]:
+    def within(self, low: Vector, high: Vector) -> np.ndarray:
         """The rows whose boxes meet the box between these corners."""
         rows = self.rows
         for axis in range(3):

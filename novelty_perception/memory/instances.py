@@ -80,10 +80,9 @@ class Instance:
     def offer_goal(self, measurement: Measurement, observation: Observation) -> None:
         """A chair is as clear from across the room as from beside it, but only the latter is worth driving to."""
         if measurement.extent and observation.base_pose is not None:
-            distance = np.linalg.norm(measurement.extent.centre - observation.camera_position)
-            merit = measurement.weight / (distance + 1e-3)
+            merit = measurement.weight / (observation.distance_to(measurement.extent) + 1e-3)
             if merit >= self.goal_merit:
-                self.goal, self.goal_merit = observation.base_pose, float(merit)
+                self.goal, self.goal_merit = observation.base_pose, merit
 
     def shift(self, shift: Vector) -> None:
         """The map has slipped under it."""

@@ -85,11 +85,11 @@ def is_repeat(viewpoint: int) -> bool:
 def is_lit(image: NDArray[np.uint8], thumbnail: Thumbnail) -> bool:
     """Not if the lights are off or the lens is covered, even where the camera's gain makes the noise bright."""
     grey, rows = thumbnail.grey, image[::len(image) // len(thumbnail.grey) * 8 + 1, :, 1].astype(np.int16)
-    noise = np.median(np.abs(np.diff(rows))) if rows.shape[1] > 1 else 0
+    noise = float(np.median(np.abs(np.diff(rows)))) if rows.shape[1] > 1 else 0.0
     return bool(np.quantile(grey[::4, ::4], 0.99) > CONFIG.dark and grey.std() >= noise)
 
 
-def sharpness(grey: NDArray[np.uint8]) -> float:
+def sharpness(grey: np.ndarray) -> float:
     """Fine detail over contrast. It is about 0.1 for a sharp picture, and is comparable only at one size."""
     detail = cv2.Laplacian(cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 0.8), -1)
     # The offsets keep a blank picture's noise from counting as detail, and the result above zero.

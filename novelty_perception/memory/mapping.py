@@ -69,7 +69,7 @@ class Mapper:
         self._map.merge_duplicates(shown, [*nearby, *shown])
         self._map.merge_moved(shown, missed)
 
-        seen = [(one, instance) for one, old in seen if (instance := self._map.find(old.id))]
+        seen = [(one, merged) for one, old in seen if (merged := self._map.find(old.id))]
         self._updated_at = time.monotonic()
         self._in_view = {instance.id: InView(one.box, observation.direction(observation.fractions(one.box)),
                                              one.track_id) for one, instance in reversed(seen)}
@@ -156,8 +156,7 @@ class Mapper:
         """
         tracks = [self._in_view[one.id].track_id if one.id in self._in_view else 0 for one in instances]
         is_tracked = np.array([[one.track_id or -1] for one in measurements]) == tracks
-        is_near = [[bool(one.extent and np.linalg.norm(one.extent.centre - observation.camera_position) < _CARRIED)]
-                   for one in measurements]
+        is_near = [[observation.distance_to(one.extent) < _CARRIED] for one in measurements]
         overlap = iou(np.array([one.box for one in measurements]), self._last_boxes(instances))
         return np.asarray((overlap > _SAME_BOX) & (is_tracked | is_near))
 
@@ -172,7 +171,8 @@ class Mapper:
     def _count_misses(self, viewpoint: int, nearby: Sequence[Instance], expected: Expectation,
                       shown: set[Instance]) -> list[Instance]:
         """Lower the odds of what is in plain view and was not detected. Returns those that are no longer there."""
-        placed, gone = nearby[:len(expected.boxes)], []
+        placed = nearby[:len(expected.boxes)]
+        gone: list[Instance] = []
         evidence = existence.miss_evidence(expected, [one.view for one in placed],
                                            [one.existence for one in placed], self._weights,
                                            is_repeat=is_repeat(viewpoint))

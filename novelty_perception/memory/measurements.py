@@ -47,7 +47,7 @@ class Measurement:
 def measure(observation: Observation, detections: Sequence[Detection]) -> list[Measurement]:
     """It reads each detection's box and view, and never its verdict."""
     boxes = boxes_of(detections).clip(0, pixel_scale(observation.image.shape)).astype(np.float32)
-    grey, measurements = cv2.cvtColor(observation.image, cv2.COLOR_BGR2GRAY), []
+    grey, measurements = np.asarray(cv2.cvtColor(observation.image, cv2.COLOR_BGR2GRAY), np.uint8), []
     for found, box in zip(detections, boxes, strict=True):
         pixels, fractions = cut(grey, box), observation.fractions(box)
         if found.view is None or not pixels.size:

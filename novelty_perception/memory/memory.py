@@ -66,7 +66,7 @@ class Memory:
         self._similarity = Similarity(perception.backend().kinship)
         self._rejections = Rejections(perception.store.folder, perception.backend().model_id)
         self._lock, self._observing = RLock(), Lock()
-        self._upright, self._has_second_look = Upright(), False
+        self._upright, self._has_second_look, self._next_upkeep = Upright(), False, 0.0
         self._open()
 
     def __enter__(self) -> 'Memory':

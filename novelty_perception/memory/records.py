@@ -58,6 +58,7 @@ def instance_from_row(id: int, text: str, named: int, arrays: bytes) -> Instance
 def _parts(instance: Instance) -> list[list[np.ndarray]]:
     """Its arrays of float64, of float32 and of float16. One that it lacks is empty."""
     view, voxels = instance.view, instance.voxels
-    groups = ((voxels and np.r_[voxels.extent.centre, voxels.extent.size], instance.goal),
-              (voxels and voxels.offsets, voxels and voxels.weights), (view.embedding, view.second_look, view.colours))
+    box = np.r_[voxels.extent.centre, voxels.extent.size] if voxels else None
+    groups = ((box, instance.goal), (voxels.offsets, voxels.weights) if voxels else (None, None),
+              (view.embedding, view.second_look, view.colours))
     return [[np.zeros(0) if part is None else part for part in group] for group in groups]

@@ -67,6 +67,12 @@ class Observation:
     def camera_position(self) -> Vector | None:
         return None if self.camera_pose is None else self.camera_pose[:3, 3].copy()
 
+    def distance_to(self, extent: Extent | None) -> float:
+        """Metres from the camera to its centre; infinite if either has no place."""
+        if extent is None or self.camera_pose is None:
+            return np.inf
+        return float(np.linalg.norm(extent.centre - self.camera_pose[:3, 3]))
+
     def fractions(self, box: Box | Boxes) -> Boxes:
         """A box of pixels as (4,) fractions of the image."""
         return (np.array(box) / pixel_scale(self.image.shape)).clip(0, 1).astype(np.float32)
