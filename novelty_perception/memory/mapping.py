@@ -37,6 +37,7 @@ class Mapper:
     def __init__(self, instance_map: InstanceMap) -> None:
         self._map, self._weights = instance_map, instance_map.weights
         self._in_view: dict[int, InView] = {}  # by the instance's id
+        self._shown: dict[int, InView] = {}  # the same, as the last keyframe left it
         self._updated_at = 0.0
         self._slip, self._slip_time = np.zeros(3), 0.0  # the last one, which holds for what was not seen since
 
@@ -48,7 +49,7 @@ class Mapper:
     def add_keyframe(self, observation: Observation, viewpoint: int,
                      measurements: Sequence[Measurement]) -> list[tuple[Measurement, Instance]]:
         """Returns each measurement that showed an instance, with that instance."""
-        nearby = self._map.near(observation, MOST_SLIP, also=self._in_view)
+        nearby = self._map.near(observation, MOST_SLIP, also=self._shown)
         expected = self._expect(observation, nearby)
         seen = (self._associate(observation, measurements, nearby, expected) if measurements and nearby
                 else [(one, Instance.of(one)) for one in measurements])
@@ -71,8 +72,9 @@ class Mapper:
 
         seen = [(one, merged) for one, old in seen if (merged := self._map.find(old.id))]
         self._updated_at = time.monotonic()
-        self._in_view = {instance.id: InView(one.box, observation.direction(observation.fractions(one.box)),
-                                             one.track_id) for one, instance in reversed(seen)}
+        self._in_view = self._shown = {
+            instance.id: InView(one.box, observation.direction(observation.fractions(one.box)), one.track_id)
+            for one, instance in reversed(seen)}
         return seen
 
     def follow(self, observation: Observation) -> None:
@@ -119,7 +121,7 @@ class Mapper:
             projected = replace(pairs, cosines=pairs.cosines[:, :count]).by_image(self._weights, boxes, expected.boxes)
             logits[rows, :count] = projected[rows]
         matches = assign(logits)
-        moved = np.where(self._went_along(observation, measurements, nearby), looks, -np.inf)
+        moved = np.where(self._went_along(observation, measurements, nearby), looks + continued, -np.inf)
         moved[list(matches)] = moved[:, list(matches.values())] = -np.inf
         moves, seen = assign(moved), []
         for row, measurement in enumerate(measurements):
@@ -154,7 +156,7 @@ class Mapper:
 
         A mug on the robot's tray does that, and so does all that is tracked when the localisation jumps.
         """
-        tracks = [self._in_view[one.id].track_id if one.id in self._in_view else 0 for one in instances]
+        tracks = [self._shown[one.id].track_id if one.id in self._shown else 0 for one in instances]
         is_tracked = np.array([[one.track_id or -1] for one in measurements]) == tracks
         is_near = [[observation.distance_to(one.extent) < _CARRIED] for one in measurements]
         overlap = iou(np.array([one.box for one in measurements]), self._last_boxes(instances))
@@ -164,7 +166,7 @@ class Mapper:
         """(n, 4): where the last keyframe showed each, or where its track now is; empty if it was not in view."""
         boxes, by_track = np.zeros((len(instances), 4), np.float32), {one.track_id: one.box for one in tracked}
         for row, instance in enumerate(instances):
-            if before := self._in_view.get(instance.id):
+            if before := self._shown.get(instance.id):
                 boxes[row] = by_track.get(before.track_id, before.box) if before.track_id else before.box
         return boxes
 

@@ -67,6 +67,7 @@ class Memory:
         self._rejections = Rejections(perception.store.folder, perception.backend().model_id)
         self._lock, self._observing = RLock(), Lock()
         self._upright, self._has_second_look, self._next_upkeep = Upright(), False, 0.0
+        self._unread: set[int] = set()  # the ids of those whose first closer look is being taken
         self._open()
 
     def __enter__(self) -> 'Memory':
@@ -99,7 +100,10 @@ class Memory:
             if viewpoint is not None:
                 if detections is None:
                     detections = self._perception.examine(observation.image, turns=turns, objects=False).boxes
-                looks = self._add_keyframe(observation, viewpoint, detections, turns)
+                try:
+                    looks = self._add_keyframe(observation, viewpoint, detections, turns)
+                finally:
+                    self._unread = set()
         self.keep_up()
         return looks
 
@@ -206,7 +210,7 @@ class Memory:
             SPECS['approach_distance'].check(distance)
         self.keep_up()
         with self.held(writes=False) as instance_map:
-            yield Search(instance_map, self.survey, self._mapper.in_view, live, max_age)
+            yield Search(instance_map, self.survey, self._mapper.in_view, self._unread, live, max_age)
 
     def _completed(self, found: list[Answer], distance: float | None) -> list[Answer]:
         """With directions and pictures, and at a `distance` with approach poses."""
@@ -247,6 +251,8 @@ class Memory:
             seen = self._mapper.add_keyframe(observation, viewpoint, measurements)
             windows = choose_windows(observation.image.shape, seen, with_second_look=self._has_second_look)
             instance_map.prune(self._perception.settings.memory.max_things)
+            self._unread = {seen[row][1].id for window in windows for row in window.rows
+                            if not seen[row][1].look_quality}
             self._keyframes.has_work = bool(windows)
             self._keyframes.had_news = any(one.sightings == 1 and is_whole(one.view) for _, one in seen)
         for window in windows:

@@ -26,6 +26,7 @@ class Search:
     instance_map: InstanceMap
     survey: Survey
     in_view: Collection[int]  # ids
+    unread: Collection[int]  # ids of those that are judged only once their first closer look, now under way, is in
     live: bool = False
     max_age: float | None = None  # seconds
 
@@ -77,7 +78,7 @@ class Search:
     def _likeliest(self, question: Question) -> Iterator[list[Instance]]:
         """All instances that may be answers, in batches. In a large map, plain cosines put the likeliest first."""
         instances = [one for id, one in self.instance_map.instances.items()
-                     if one.is_there and (one.voxels or id in self.in_view)]
+                     if one.is_there and (one.voxels or id in self.in_view) and id not in self.unread]
         if len(instances) > BATCH:
             cosines = scoring.rough_cosines(self.instance_map.labeller.recognizer, instances, question)
             cosines = (cosines - cosines.mean(axis=0)) / (cosines.std(axis=0) + 1e-6)

@@ -82,7 +82,8 @@ def test_identical_chairs_stay_two_though_no_frame_shows_both(scripted, memory):
 def test_a_mug_on_the_robots_tray_is_one_mug(scripted, memory):
     mug = scripted.prop('mug', 0.6, 0, 0.9, width=0.1)
     for y in np.arange(0, 3, 0.3):
-        scripted.show(memory, [mug.at(0.6, y, 0.9)], y=y)
+        memory.observe(scripted.frame([mug.at(0.6, y, 0.9)], y=y)[0])  # only some of these are keyframes
+    scripted.show(memory, [mug.at(0.6, y, 0.9)], y=y)
     assert places(memory.where('mug')) == [(0.6, y, 0.9)] and len(memory) == 1
 
 

@@ -1,5 +1,6 @@
 """Places, time, near misses and the inventory, with scripted scores."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from novelty_perception.errors import NoveltyError
 from novelty_perception.memory import Memory
+from novelty_perception.memory.existence import Existence
 from novelty_perception.vectors import unit
 
 
@@ -85,3 +87,31 @@ def test_the_inventory_holds_named_and_unnamed_things_and_the_route_across_a_res
         assert np.isfinite(list(memory.survey.heights.tiles.values())).any()
         memory.clear()
     assert not len(Memory(scripted).survey.route)
+
+
+def test_the_age_of_a_thing_in_an_old_recording_counts_from_its_stamp(scripted):
+    scripted.configure(replace(scripted.settings, map_id='lab'))
+    with Memory(scripted) as memory:
+        scripted.tour(memory, [scripted.prop('mug', 2, 0, 1)], stamp=time.time_ns() - 7200 * 10**9)
+    assert [len(Memory(scripted).where('mug', max_age=age)) for age in (3600, 3 * 3600)] == [0, 1]
+
+
+def test_expired_pictures_are_erased_by_whoever_opens_the_map(scripted):
+    scripted.configure(replace(scripted.settings, map_id='lab'))
+    with Memory(scripted) as memory:
+        scripted.tour(memory, [scripted.prop('mug', 2, 0.5, 1), scripted.prop('rock', 2, -0.5, 1)])
+    scripted.configure(scripted.settings.updated({'memory.picture_hours': 0}))
+    assert [(one.category, bool(one.picture)) for one in Memory(scripted).inventory()] == [('mug', True), (None, False)]
+
+
+def test_a_large_map_gives_every_answer_though_it_scores_only_the_likeliest(scripted):
+    memory, kinds = Memory(scripted), ['chair'] * 300 + ['rock'] * 900 + ['mug'] * 2
+    scripted.tour(memory, [scripted.prop('rock', 2, 0, 1)])
+    with memory.held() as instance_map:
+        original, = instance_map.instances.values()
+        looks = {kind: scripted.prop(kind, 0, 0, 0).looks for kind in kinds[::100]}
+        for number, kind in enumerate(kinds, 1):
+            instance_map.database.save(replace(original, id=0, view=replace(original.view, embedding=looks[kind]),
+                                               voxels=original.voxels.shifted(np.array([0, number, 0])),
+                                               existence=Existence({}, 6, 8)))
+    assert [len(memory.where(kind)) for kind in ('mug', 'chair', 'cat')] == [2, 300, 0]

@@ -3,12 +3,17 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.stage import Card, observation, tour
 
+from novelty_perception.api import Perception
 from novelty_perception.errors import NoveltyError
 from novelty_perception.memory import Memory
 from novelty_perception.memory.memory import FILE_NAME
+from novelty_perception.memory.weights import MapWeights
+from novelty_perception.settings import Settings
+from tools.fingerprint import map_fingerprint
 
 HERE, THERE = (1.6, 0.35, 1.0), (1.6, -0.4, 1.0)
 SAMPLE = Path(__file__).parent / 'format_1'
@@ -103,3 +108,49 @@ def test_format_1_opens(perception, props):
     memory.clear()
     tour(memory, [Card(props['cat'], HERE)])
     assert memory.where('cat') == []  # the sample holds its rejection
+
+
+@pytest.fixture
+def release_0_3(tmp_path):
+    """Written by commit bb4a80c. Never regenerate it."""
+    shutil.copytree(SAMPLE.with_name('release_0_3'), tmp_path / 'old')
+    return Perception(Settings(store=str(tmp_path / 'old'), map_id='office'))
+
+
+def check_release_0_3(memory):
+    assert len(memory) == 7 and len(memory.survey.route) > 1 and memory.survey.heights.tiles
+    (scooter,), (cat,) = memory.where('scooter'), memory.where('Tibbles')
+    assert [(one.id, one.score, bool(one.picture)) for one in (scooter, cat)] == [(2, 1, True), (8, 1, True)]
+    assert np.r_[cat.extent.centre, cat.extent.size] == pytest.approx((1.6, 5.02, 1, 0, 0.46, 0.32), abs=0.01)
+    assert cat.last_stamp == 7 and cat.base_pose[1, 3] == pytest.approx(5, abs=0.11)
+    assert memory.where('mug') == []
+    with memory.held(writes=False) as instance_map:
+        assert instance_map.instances[1].uid == '7f23ead40d334ebd'
+        assert all(one.view.second_look is not None for one in instance_map.instances.values())
+
+
+def test_a_memory_of_release_0_3_opens_whole_and_goes_on(release_0_3, props):
+    for _ in range(2):  # the second time, from what the first has written
+        with Memory(release_0_3) as memory:
+            check_release_0_3(memory)
+            assert memory.problems() == ()
+    memory = Memory(release_0_3)
+    memory.observe(observation([Card(props['cat'], (1.6, 5, 1))], y=5, stamp=9))
+    assert [(one.id, one.last_stamp) for one in memory.where('cat')] == [(8, 9)]
+
+
+def test_a_memory_of_release_0_3_that_cannot_be_rewritten_opens_whole_and_stays_as_it_is(release_0_3, monkeypatch):
+    path, connect = release_0_3.store.folder / FILE_NAME, sqlite3.connect
+    # Permissions would not stop a test that runs as root.
+    monkeypatch.setattr(sqlite3, 'connect', lambda name, **options: connect(
+        f'file:{name}?mode=ro' if name == path else name, uri=True, **options))
+    content = path.read_bytes()
+    with Memory(release_0_3) as memory:
+        check_release_0_3(memory)
+        assert 'readonly' in memory.problems()[0]
+    assert path.read_bytes() == content
+
+
+def test_the_shipped_weights_were_fitted_for_the_shipped_models(perception):
+    fitted_for = MapWeights.shipped().fitted_for
+    assert fitted_for == map_fingerprint(perception.backend().model_id), 'run: python -m tools.fit_map'

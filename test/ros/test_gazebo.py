@@ -62,7 +62,8 @@ def test_a_robot_finds_learns_and_notices_a_move(tmp_path, data):
         found, = novelty.where_is('apple', 0).instances
         assert (found.matched_by, found.seen_now) == ('photos', False) and apple.gap_to(point_of(found)) < 0.1
 
-        thing, = [one for one in novelty.unfamiliar() if drill.gap_to(point_of(one)) < 0.03]  # not its table
+        small = {one.id for one in novelty.inventory()[0] if one.extent and one.extent.length < 0.4}  # not its table
+        thing, = [one for one in novelty.unfamiliar() if one.id in small and drill.gap_to(point_of(one)) < 0.03]
         novelty.name_object(thing.id, 'drill')
 
         sim.gazebo.move('mug', MOVED)

@@ -20,7 +20,8 @@ def robot(tmp_path, mug_store, props):
     with RunningNode(tmp_path, mug_store) as node:
         node.rgbd = RgbdCamera(node, [Card(props['mug'], MUG), Card(props['cat'], CAT)])
         node.probe.create_timer(0.25, node.rgbd.tick)
-        node.wait_for(lambda: all(node.client.where_is(name, 0).instances for name in ('mug', 'cat')))
+        node.wait_for(lambda: node.results and all(
+            any(one.has_position for one in node.client.where_is(name, 0).instances) for name in ('mug', 'cat')))
         yield node
 
 
