@@ -17,10 +17,10 @@ from novelty_perception.memory.keyframes import is_repeat
 from novelty_perception.memory.measurements import Measurement
 from novelty_perception.space.observation import Observation, Vector
 from novelty_perception.space.poses import from_parent
+from novelty_perception.space.relations import gap
 from novelty_perception.vectors import Scores
 
 _CARRIED = 1.0  # metres from the camera, within which a thing may ride on the robot
-_SAME_BOX = 0.7  # IoU
 _STALE = 4.0  # seconds without a frame, after which nothing is in view
 
 
@@ -124,6 +124,9 @@ class Mapper:
         moved = np.where(self._went_along(observation, measurements, nearby), looks + continued, -np.inf)
         moved[list(matches)] = moved[:, list(matches.values())] = -np.inf
         moves, seen = assign(moved), []
+        left = [one for column, one in enumerate(nearby) if column not in {*matches.values(), *moves.values()}]
+        for column in moves.values():
+            self._take_along(nearby[column], left)
         for row, measurement in enumerate(measurements):
             if (column := matches.get(row, moves.get(row))) is not None:
                 if row in moves:
@@ -160,7 +163,15 @@ class Mapper:
         is_tracked = np.array([[one.track_id or -1] for one in measurements]) == tracks
         is_near = [[observation.distance_to(one.extent) < _CARRIED] for one in measurements]
         overlap = iou(np.array([one.box for one in measurements]), self._last_boxes(instances))
-        return np.asarray((overlap > _SAME_BOX) & (is_tracked | is_near))
+        return np.asarray((overlap > 0.5) & (is_tracked | is_near))
+
+    def _take_along(self, moved: Instance, undetected: Sequence[Instance]) -> None:
+        """A handle has a box of its own in a frame or two, and must not stay behind where its mug was."""
+        for part in undetected:
+            if (part.id in self._shown and not part.is_confirmed and part.extent and moved.extent
+                    and gap(part.extent, moved.extent) < existence.CONFIG.drift):
+                part.forget_place()
+                self._map.database.save(part)
 
     def _last_boxes(self, instances: Sequence[Instance], tracked: Sequence[Measurement] = ()) -> Boxes:
         """(n, 4): where the last keyframe showed each, or where its track now is; empty if it was not in view."""

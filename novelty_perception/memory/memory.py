@@ -49,9 +49,10 @@ def stored_maps(store: Path) -> list[tuple[str, str]]:
     if not (store / FILE_NAME).exists():
         return []
     with closing(Database(store / FILE_NAME, ())) as database:
-        if database.problem:
+        maps = sorted({(key[0], key[1]) for key in database.maps()})
+        if database.problem and not maps:  # an old file that is read-only can still be read
             raise NoveltyError(ErrorCode.STORE_FAILED, database.problem)
-        return sorted({(key[0], key[1]) for key in database.maps()})
+        return maps
 
 
 class Memory:

@@ -10,7 +10,7 @@ from support.stage import Card, observation, tour
 from novelty_perception.api import Perception
 from novelty_perception.errors import NoveltyError
 from novelty_perception.memory import Memory
-from novelty_perception.memory.memory import FILE_NAME
+from novelty_perception.memory.memory import FILE_NAME, stored_maps
 from novelty_perception.memory.weights import MapWeights
 from novelty_perception.settings import Settings
 from tools.fingerprint import map_fingerprint
@@ -148,7 +148,7 @@ def test_a_memory_of_release_0_3_that_cannot_be_rewritten_opens_whole_and_stays_
     with Memory(release_0_3) as memory:
         check_release_0_3(memory)
         assert 'readonly' in memory.problems()[0]
-    assert path.read_bytes() == content
+    assert stored_maps(release_0_3.store.folder) == [('office', 'map')] and path.read_bytes() == content
 
 
 def test_the_shipped_weights_were_fitted_for_the_shipped_models(perception):
