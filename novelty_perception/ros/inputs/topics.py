@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -24,6 +24,7 @@ SILENCE_SECONDS = 5.0
 # With a history of 1, a frame whose lost packets are being sent again is displaced by the next. No lag builds up,
 # since the executor only passes frames on.
 _HISTORY = 5
+_TICK = 0.5  # seconds between looks at the publishers
 # The OAK-D calls its depth "stereo".
 _DEPTH_TOPIC = re.compile(r'depth|/stereo/(image_raw|camera_info)')
 _USUAL_TOPIC = re.compile(r'aligned|registered|/rgb/|/color/')
@@ -52,6 +53,8 @@ class Input:
     is published, and from then on to that one and those before it, which cost nothing since nobody publishes them.
     """
 
+    _changed_at = 0.0  # when any input of this process last began or ended a subscription
+
     def __init__(self, node: Node, name: str, topics: Sequence[str], types: Mapping[str, type],
                  on_message: Callable[[Any], None]) -> None:
         self._node, self._name, self._topics, self._types, self._on_message = node, name, topics, types, on_message
@@ -59,8 +62,9 @@ class Input:
         self._heard_at = time.monotonic()
         self.topic, self.is_published = topics[0], False
         self._subscriptions: dict[_Source, Subscription] = {}
+        self._wanted: list[_Source] = []
         self._follow_publishers()
-        self._timer = steady_timer(node, 0.5, self._follow_publishers)
+        self._timer = steady_timer(node, _TICK, self._follow_publishers)
 
     @property
     def is_remapped(self) -> bool:
@@ -91,7 +95,8 @@ class Input:
 
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
-        self._subscribe_to([])
+        for source in list(self._subscriptions):
+            self._unsubscribe(source)
 
     def _likely_topics(self) -> list[str]:
         """The published topics that the user may have meant, best first."""
@@ -116,7 +121,7 @@ class Input:
         """As it was last published, or else by a guess. A wrong one still brings the publisher to light."""
         types = list(self._types.values())
         guess = _Source(topic, types[-1] if topic.endswith(TRANSPORTS) else types[0])
-        return next((source for source in self._subscriptions if source.topic == topic), guess)
+        return next((source for source in self._wanted if source.topic == topic), guess)
 
     def _follow_publishers(self) -> None:
         sources, published = [], None
@@ -126,25 +131,37 @@ class Input:
             if published:
                 break
         self.topic, self.is_published = published.topic if published else self._topics[0], published is not None
-        self._subscribe_to(sources)
+        self._wanted = sources
+        # When a subscription ends, Fast DDS 2.14's Discovery Server drops whatever it has yet to pass on about that
+        # process's other subscriptions. So they end one at a time, and never just after one has begun.
+        for source in self._subscriptions.keys() - sources:
+            if time.monotonic() - Input._changed_at > _TICK / 2:
+                self._unsubscribe(source)
+        self._subscribe(sources - self._subscriptions.keys())
 
-    def _subscribe_to(self, sources: Sequence[_Source]) -> None:
-        for source in self._subscriptions.keys() - sources:  # first, since a topic cannot have two types at once
-            self._node.destroy_subscription(self._subscriptions.pop(source))
-        for source in sources - self._subscriptions.keys():
+    def _unsubscribe(self, source: _Source) -> None:
+        self._node.destroy_subscription(self._subscriptions.pop(source))
+        Input._changed_at = time.monotonic()
+
+    def _subscribe(self, sources: Iterable[_Source]) -> None:
+        for source in sources:
+            if any(old.topic == source.topic and old.message_type != source.message_type
+                   for old in self._subscriptions):
+                continue  # a topic cannot have two types at once, so this waits for the old subscription to end
             qos = QoSProfile(
                 depth=_HISTORY,
                 reliability=ReliabilityPolicy.RELIABLE if source.reliable else ReliabilityPolicy.BEST_EFFORT,
                 durability=DurabilityPolicy.TRANSIENT_LOCAL if source.latched else DurabilityPolicy.VOLATILE)
             self._subscriptions[source] = self._node.create_subscription(
-                source.message_type, source.topic, partial(self._receive, source.topic), qos,
+                source.message_type, source.topic, partial(self._receive, source), qos,
                 # rclpy's warning about incompatible QoS would mislead: the next timer tick cures it.
                 event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False))
+            Input._changed_at = time.monotonic()
 
-    def _receive(self, topic: str, message: Any) -> None:
-        if topic != self.topic:
+    def _receive(self, source: _Source, message: Any) -> None:
+        if source.topic != self.topic:
             self._follow_publishers()
-        if topic == self.topic:
+        if source.topic == self.topic and source in self._wanted:
             self.last, self._heard_at, self.is_published = message, time.monotonic(), True
             self._on_message(message)
 
