@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>novelty_perception</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Answers "where is object A?" on a mobile robot, and learns new objects by name in seconds.</description>
   <maintainer email="maintainers@novelty-perception.invalid">The novelty_perception project</maintainer>
   <license>Apache-2.0</license>

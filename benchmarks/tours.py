@@ -107,7 +107,7 @@ def _column(answers: list[Answer]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--seeds', type=int, nargs='+', default=list(range(21, 29)))
+    parser.add_argument('--seeds', type=int, nargs='+', default=list(range(31, 39)))
     seeds = parser.parse_args().seeds
     with TemporaryDirectory() as store:
         perception = Perception(Settings(store=store))

@@ -1,3 +1,3 @@
 """The package's version, as in package.xml."""
 
-VERSION = '0.3.0'
+VERSION = '0.4.0'
