@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from novelty_perception.memory.survey import CameraPoses
 from novelty_perception.results import Box, Detection
 from novelty_perception.space.observation import Observation
+from novelty_perception.space.poses import STILL
 from novelty_perception.tracking.motion import Thumbnail
 
 
@@ -20,7 +21,6 @@ class KeyframeConfig:
     step: float = 0.4  # radians by which the view turns or shifts from one keyframe to the next,
     patience: int = 3  # or frames, if it changes more slowly
     familiar: float = 4.0  # how many times longer both are on a later lap, for as long as nothing new turns up
-    still: float = 0.005  # radians, below which the camera has not moved
     repeats: int = 3  # keyframes from one viewpoint that count as independent
     viewpoint: float = 0.25  # metres, and radians, within which two poses are one viewpoint
     dark: int = 40  # grey level that some part of a lit frame passes
@@ -54,11 +54,11 @@ class KeyframeSelector:
         motion = _motion_since(self._last[0], observation) if self._last else np.inf
         # A careful look, or a scan for small things, finds other boxes in the same picture.
         places = [one.box for one in boxes or ()]
-        if self._last and motion < CONFIG.still and thumbnail.same_as(self._last[1]) and places == self._places:
+        if self._last and motion < STILL and thumbnail.same_as(self._last[1]) and places == self._places:
             self._unchanged += 1
             if self._unchanged >= CONFIG.repeats and not self.has_work:
                 return None
-        elif boxes is not None or has_changed() or motion < CONFIG.still or self._is_due(observation, motion, earlier):
+        elif boxes is not None or has_changed() or motion < STILL or self._is_due(observation, motion, earlier):
             self._unchanged, self._places = 0, places
         else:
             return None

@@ -10,6 +10,8 @@ from novelty_perception.space.optics import Points
 
 Pose = NDArray[np.float64]
 
+STILL = 0.005  # metres, or radians, by which a camera's pose may change while it stands
+
 
 def pose_of(translation: Sequence[float], quaternion: Sequence[float]) -> Pose:
     """The quaternion is x, y, z, w."""

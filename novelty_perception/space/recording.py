@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,18 +18,13 @@ from novelty_perception.progress import Progress
 from novelty_perception.settings import Settings
 from novelty_perception.space.bag_index import BagIndex, IndexedFrame
 from novelty_perception.space.observation import Observation
+from novelty_perception.space.poses import STILL
 from novelty_perception.space.rig import FURTHEST, Rig, Sensor, info_topic_of
 from novelty_perception.space.skipped_frames import SkippedFrames
 from novelty_perception.space.timeline import JUMP_BACK
 
-
-@dataclass(frozen=True)
-class KeyframeConfig:
-    interval: tuple[float, float] = (0.3, 3.0)  # seconds between two, while the camera moves and while it stands
-    moved: float = 0.08  # metres, or radians
-
-
-CONFIG = KeyframeConfig()
+# Seconds between two decoded frames. The memory picks its keyframes among these.
+_WHILE_MOVING, _WHILE_STANDING = 0.3, 3.0
 _UNREAD = 'They are in a part of the bag that cannot be read.'
 
 
@@ -66,7 +60,7 @@ class Recording:
         self._sensors = self._calibrated(frame_id_of(whole[0]))
         if unread := self.total - len(frames):
             self._skip(invalid_image(_UNREAD), None, unread)
-        self._pairs = self._keyframes()
+        self._pairs = self._frames_to_decode()
         if not self._pairs:
             raise self._nothing_usable()
 
@@ -151,7 +145,7 @@ class Recording:
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'The bag {self._path} has no calibration; record {colour}.')
         return Sensor(self.topic, colour, infos[colour]), Sensor(self._depth_topic, depth, infos.get(depth))
 
-    def _keyframes(self) -> list[_Pair]:
+    def _frames_to_decode(self) -> list[_Pair]:
         pairs, previous_stamp = [], 0
         last_time, last_pose = -np.inf, np.zeros((4, 4))
         for number, frame in enumerate(self._index.frames):
@@ -164,7 +158,7 @@ class Recording:
                 if _time_of(frame) < last_time - JUMP_BACK * 1e9:
                     last_time = -np.inf
                 elapsed = (_time_of(frame) - last_time) / 1e9
-                if elapsed < CONFIG.interval[0]:
+                if elapsed < _WHILE_MOVING:
                     self.redundant += 1
                     continue
                 depth = self._depth_number(frame)
@@ -173,7 +167,7 @@ class Recording:
             except NoveltyError as error:
                 self._skip(error, frame)
                 continue
-            if np.abs(pose - last_pose).max() > CONFIG.moved or elapsed >= CONFIG.interval[1]:
+            if np.abs(pose - last_pose).max() > STILL or elapsed >= _WHILE_STANDING:
                 last_time, last_pose = _time_of(frame), pose
                 pairs.append(_Pair(number, depth))
             else:
