@@ -55,7 +55,9 @@ def map_bag(perception: Perception, path: Path | str, *, topic: str | None = Non
                 if frames == 1:  # a bag with no usable frame leaves no trace
                     target.record(source)
                 progress.step('mapping', frames, len(recording))
-                memory.observe(seen)
+                # The same recording is no new evidence, so it only renews the views and pictures of its keyframes.
+                if not target.is_replay or memory.survey.has_keyframe_at(seen.camera_pose):
+                    memory.observe(seen)
             memory.save()
             target.record(replace(source, is_finished=True))
             return MappedBag(
@@ -76,6 +78,7 @@ class _Target:
     def __init__(self, memory: Memory, map_id: str, map_frame: str) -> None:
         self._memory, self._map_id, self._map_frame = memory, map_id, map_frame
         self._own_warnings: set[str] = set()
+        self.is_replay = False  # whether the admitted recording has been mapped to its end before
 
     def admit(self, source: Source, *, is_named: bool, same_origin: bool) -> list[str]:
         """A sentence if the map is not new. Raises INVALID_ARGUMENT if the recording may not share its origin."""
@@ -83,6 +86,9 @@ class _Target:
             earlier = sources_in(database.layers())
         if not earlier and not len(self._memory):
             return []
+        self.is_replay = any(one.is_same_as(source) and one.is_finished for one in earlier)
+        if self.is_replay:
+            return [f'The map {self._map_id} already holds this recording, so only its keyframes were read again.']
         if any(one.fingerprint == source.fingerprint for one in earlier):
             return [f'This recording was added to the map {self._map_id}, which it had gone into before.']
         held = ', '.join(dict.fromkeys(one.path for one in earlier)) or 'what was seen earlier'

@@ -43,6 +43,9 @@ class Survey:
         """The height of the lowest wide surface that has been seen."""
         return float(np.nanquantile(list(self.heights.tiles.values()), 0.05)) if self.heights.tiles else 0.0
 
+    def has_keyframe_at(self, camera_pose: Pose | None) -> bool:
+        return camera_pose is not None and bool((self.camera_poses == camera_pose[:3, 2:]).all(axis=(1, 2)).any())
+
     def add(self, seen: Observation, *, is_keyframe: bool) -> None:
         self._latest = seen.stamp, time.monotonic()
         if not (seen.is_placed and is_keyframe):

@@ -50,6 +50,20 @@ def test_a_bag_becomes_a_map_that_the_shell_can_list_and_question(novelty, recor
     assert "in the frame 'map', and that is kept apart" in novelty('map', 'hall', '--map', 'lab', *LIGHT).err
 
 
+def test_mapping_a_bag_again_reads_only_its_keyframes_and_adds_nothing(tmp_path, props):
+    cards = [stage.Card(props['cat'], CAT), stage.Card(props['mug'], MUG)]
+    bag = write_bag(tmp_path / 'lab', [stage.observation(cards, 0, y) for y in np.linspace(-0.4, 0.4, 40)], rate=3)
+    perception = Perception(Settings(store=str(tmp_path / 'store'), language='light'))
+
+    def mapped():
+        things = map_bag(perception, bag).things
+        with Memory(perception) as memory:
+            return things, {pose.tobytes() for pose in memory.survey.camera_poses}
+
+    first = mapped()
+    assert first[0] >= 2 and len(first[1]) < 20 and mapped() == first
+
+
 @pytest.mark.parametrize('topic, cause', [('/tf', 'record /tf'),
                                           ('/camera/aligned_depth/image_raw', 'no such depth image'),
                                           ('/camera/color/camera_info', 'no calibration')])
@@ -81,7 +95,7 @@ def test_another_recording_is_added_only_when_asked_and_that_is_said(novelty, br
     first, second = brief('monday/lab.1.mcap'), brief('tuesday/lab.1.mcap', offset=3)
     mapped, = novelty('map', first, '--json', *LIGHT).records
     assert (mapped['map_id'], mapped['recorded_frames'], mapped['notes']) == ('lab.1', 3, [])
-    assert 'had gone into before' in novelty('map', first, *LIGHT).err
+    assert 'already holds this recording' in novelty('map', first, *LIGHT).err
     refused = novelty('map', second, *LIGHT)
     assert refused.code == 2 and f'already holds {first}' in refused.err
     added = novelty('map', second, '--map', 'lab.1', *LIGHT)
