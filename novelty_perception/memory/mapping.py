@@ -125,8 +125,8 @@ class Mapper:
         moved[list(matches)] = moved[:, list(matches.values())] = -np.inf
         moves, seen = assign(moved), []
         left = [one for column, one in enumerate(nearby) if column not in {*matches.values(), *moves.values()}]
-        for column in moves.values():
-            self._take_along(nearby[column], left)
+        for moved_column in moves.values():
+            self._take_along(nearby[moved_column], left)
         for row, measurement in enumerate(measurements):
             if (column := matches.get(row, moves.get(row))) is not None:
                 if row in moves:
