@@ -24,6 +24,11 @@ def intersections(first: Boxes, second: Boxes) -> NDArray[np.float32]:
     return width.clip(0) * height.clip(0)
 
 
+def contains(outer: Boxes, inner: Boxes, share: float = 0.9) -> NDArray[np.bool_]:
+    """Whether over this share of each inner box lies in each outer one, (len(outer), len(inner))."""
+    return intersections(outer, inner) > share * areas(inner)
+
+
 def iou(first: Boxes, second: Boxes) -> NDArray[np.float32]:
     """Intersection over union of every pair, (len(first), len(second))."""
     shared = intersections(first, second)

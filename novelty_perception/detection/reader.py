@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, intersections, pixel_scale
+from novelty_perception.boxes import WHOLE_IMAGE, Boxes, areas, contains, pixel_scale
 from novelty_perception.detection.candidates import Candidates
 from novelty_perception.detection.colours import colours_of
 from novelty_perception.detection.people import within
@@ -73,7 +73,7 @@ class Reading:
     def emptied(self, found: Candidates, frame_embedding: Vectors) -> Candidates:
         """Those of its candidates that hold a much smaller thing, each read again without that: a bowl with no can."""
         boxes, is_thing = found.boxes, found.objectness >= _A_THING
-        holds = ((intersections(boxes, boxes) > 0.9 * areas(boxes)) & is_thing & is_thing[:, None]
+        holds = (contains(boxes, boxes) & is_thing & is_thing[:, None]
                  & (areas(boxes) < _MUCH_SMALLER * areas(boxes)[:, None]))
         rows = np.flatnonzero(holds.any(axis=1))
         covers = np.array([within(self.features.centres, box) for box in self.to_fractions(boxes)])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from novelty_perception.boxes import areas, intersections
+from novelty_perception.boxes import contains
 from novelty_perception.detection.candidates import Candidates
 from novelty_perception.recognition.decision import Decisions
 from novelty_perception.recognition.recognizer import Label, Recognizer
@@ -45,7 +45,7 @@ def select(found: Candidates, recognizer: Recognizer, *, candidates: bool = Fals
     if not found.views:
         return []
     sameness = found.sameness()
-    holds = intersections(found.boxes, found.boxes) > CONFIG.within * areas(found.boxes)  # the row holds the column
+    holds = contains(found.boxes, found.boxes, CONFIG.within)  # the row holds the column
     evidence, gain = recognizer.evidence(found.views), 2 * recognizer.model.weights['photos']['objectness']
     first = recognizer.decide(evidence)
     ranks = np.choose(first.verdict, [-np.inf, first.logit * CONFIG.unknown_rank, first.logit])

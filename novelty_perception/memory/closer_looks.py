@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from novelty_perception.boxes import Boxes, areas, intersections, pixel_scale
+from novelty_perception.boxes import Boxes, areas, contains, pixel_scale
 from novelty_perception.detection.crops import Crop
 from novelty_perception.media.pixels import small_jpeg
 from novelty_perception.memory.instance_map import InstanceMap
@@ -49,7 +49,7 @@ def windows_of(shape: tuple[int, ...]) -> Boxes:
 def resolutions(windows: Boxes, boxes: Boxes) -> Scores:
     """(n, k), from 0 to 1: how well each window resolves each box; 0 unless it holds nearly all of it."""
     patch_sides = np.maximum(np.sqrt(areas(windows)) * PATCH / SIDE, CONFIG.finest)
-    holds = intersections(windows, boxes) > 0.9 * areas(boxes)
+    holds = contains(windows, boxes)
     return np.asarray(holds * (np.sqrt(areas(boxes)) / patch_sides[:, None] / CONFIG.legible).clip(max=1), np.float32)
 
 

@@ -124,9 +124,10 @@ class Mapper:
         moved = np.where(self._went_along(observation, measurements, nearby), looks + continued, -np.inf)
         moved[list(matches)] = moved[:, list(matches.values())] = -np.inf
         moves, seen = assign(moved), []
-        left = [one for column, one in enumerate(nearby) if column not in {*matches.values(), *moves.values()}]
+        detected = {*matches.values(), *moves.values()}
+        undetected = [one for column, one in enumerate(nearby) if column not in detected]
         for moved_column in moves.values():
-            self._take_along(nearby[moved_column], left)
+            self._take_along(nearby[moved_column], undetected)
         for row, measurement in enumerate(measurements):
             if (column := matches.get(row, moves.get(row))) is not None:
                 if row in moves:

@@ -66,12 +66,10 @@ def reject(held: Held, perception: Perception, rejections: Rejections, id: int, 
             raise NoveltyError(ErrorCode.INVALID_ARGUMENT, f'Object {id} has no category; say what it is not.')
         key = name_key(original_name(category))
         rejections.add(key, _directions(group))
-        for part in _parts(instance_map, group[0]):  # or else one of them would be the next answer
-            part.denied_names = sorted({*part.denied_names, key})
-            instance_map.database.save(part)
         for instance in group:
             if instance.given_name in instance_map.labeller.keys_of(category):
                 instance.set_given_name('', '')
+        for instance in (*group, *_parts(instance_map, group[0])):  # or else a part would be the next answer
             instance.denied_names = sorted({*instance.denied_names, key})
             instance_map.database.save(instance)
     return category

@@ -154,3 +154,4 @@ def test_an_interrupted_map_says_so_until_it_is_finished(novelty, record, tmp_pa
 
     again = novelty('map', bag.rename(tmp_path / 'moved'), '--map', 'lab', *options)
     assert again.code == 0 and 'unfinished' not in again.err + novelty('inventory', *options).err
+    assert 'had gone into before' in again.err
