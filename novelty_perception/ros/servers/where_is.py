@@ -88,8 +88,10 @@ class Search:
                 found = self._activation.memory.where(name, **self._demands)
                 unplaced_since = (unplaced_since or time.monotonic()) if found else None
                 waited = time.monotonic() - unplaced_since if unplaced_since else 0
-                goes_on = self._request.all_instances or (self._request.careful
-                                                          and mapper.careful_frames == first_careful_frame)
+                # One keyframe can make an answer, but a search should not end on a first glimpse.
+                has_looked = (mapper.careful_frames > first_careful_frame if self._request.careful
+                              else self._result.frames_examined > 1)
+                goes_on = self._request.all_instances or not has_looked
                 if not goes_on and (self._is_final(found) or waited > _POSITION_WAIT_SECONDS):
                     break
         return found
